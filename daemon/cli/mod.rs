@@ -1,0 +1,44 @@
+//! The command line. Nothing outside this folder prints.
+
+mod gate;
+mod history;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use output::Exit;
+
+/// Backports merged pull requests, gates them on a GPU fleet and keeps release checklists.
+///
+/// Exit status: 0 done, 1 conflict or gate not passed, 2 bad input or another error.
+#[derive(Parser)]
+#[command(name = "stablehand", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    History(history::Command),
+    #[command(flatten)]
+    Gate(gate::Command),
+}
+
+pub fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::History(command) => command.run(),
+        Command::Gate(command) => command.run(),
+    };
+    match outcome {
+        Ok(Exit::Done) => ExitCode::SUCCESS,
+        Ok(Exit::NotPassed) => ExitCode::from(1),
+        Err(error) => {
+            output::note(format_args!("error: {error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}

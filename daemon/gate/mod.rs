@@ -1,0 +1,3 @@
+//! The gate, as pull requests and branches meet it.
+
+pub mod report;

@@ -1,0 +1,1 @@
+//! Turns a run's report into text for people.

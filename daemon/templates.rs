@@ -1,0 +1,65 @@
+//! Every comment, pull request, checklist and page is a Tera template under `templates/`.
+
+use std::path::Path;
+
+use anyhow::Context as _;
+use include_dir::{Dir, include_dir};
+use serde::Serialize;
+use tera::{Context, Kwargs, State, Tera};
+
+use crate::text::{self, markdown};
+
+static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
+
+pub struct Templates(Tera);
+
+impl Templates {
+    /// Loads the built-in templates; a file of the same name under `overrides` replaces one.
+    pub fn load(overrides: Option<&Path>) -> anyhow::Result<Self> {
+        let mut sources = Vec::new();
+        let mut folders = vec![&BUILT_IN];
+        while let Some(folder) = folders.pop() {
+            folders.extend(folder.dirs());
+            for file in folder.files() {
+                let source = match overrides.map(|root| root.join(file.path())) {
+                    Some(path) if path.exists() => std::fs::read_to_string(&path)
+                        .with_context(|| format!("cannot read {}", path.display()))?,
+                    _ => String::from_utf8(file.contents().to_vec())?,
+                };
+                sources.push((file.path().display().to_string(), source));
+            }
+        }
+        let mut tera = with_filters();
+        tera.add_raw_templates(sources)?;
+        Ok(Self(tera))
+    }
+
+    /// Renders the template at `name`, such as `backport/status.md`. Only `.html` is escaped by
+    /// itself: Markdown templates pass foreign text through `md`, `code`, `cell` or `fence`.
+    pub fn render(&self, name: &str, values: &impl Serialize) -> anyhow::Result<String> {
+        Ok(self.0.render(name, &Context::from_serialize(values)?)?)
+    }
+}
+
+/// Renders a template that a policy gives as a string.
+pub fn render_setting(template: &str, values: &impl Serialize) -> anyhow::Result<String> {
+    Ok(with_filters().render_str(template, &Context::from_serialize(values)?, false)?)
+}
+
+fn with_filters() -> Tera {
+    let mut tera = Tera::new();
+    let mut add = |name: &'static str, filter: fn(&str) -> String| {
+        tera.register_filter(name, move |text: &str, _: Kwargs, _: &State| filter(text));
+    };
+    add("md", markdown::inline);
+    add("code", markdown::code);
+    add("cell", markdown::code_cell);
+    add("disarm", markdown::disarm);
+    add("shell", text::shell_word);
+    add("short", |id| text::short_id(id).to_owned());
+    tera.register_filter("fence", |text: &str, options: Kwargs, _: &State| {
+        let language = options.get::<&str>("language")?.unwrap_or("text");
+        tera::TeraResult::Ok(markdown::fence(text, language))
+    });
+    tera
+}

@@ -1,0 +1,1 @@
+//! The gate: verdicts, isolation, blame and reuse.

@@ -1,0 +1,1 @@
+//! `pick` and `audit`, compared with git.

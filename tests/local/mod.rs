@@ -1,0 +1,1 @@
+//! The commands that gate a local clone: `plan`, `backport`, `gpu` and `demo`.

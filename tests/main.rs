@@ -1,0 +1,7 @@
+//! Tests of the whole product. They share one binary, because linking is most of their build time.
+
+mod gate;
+mod history;
+mod local;
+mod stories;
+mod support;

@@ -1,0 +1,1 @@
+//! The daemon, from webhook to landing, against the fake GitHub.

@@ -1,0 +1,1 @@
+//! Builds a source tree and runs its tests on a GPU fleet.
