@@ -2,6 +2,7 @@
 
 mod gate;
 mod history;
+mod jobs;
 mod local;
 mod stories;
 mod support;

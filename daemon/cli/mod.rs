@@ -2,6 +2,7 @@
 
 mod gate;
 mod history;
+mod job;
 mod output;
 
 use std::process::ExitCode;
@@ -26,12 +27,15 @@ enum Command {
     History(history::Command),
     #[command(flatten)]
     Gate(gate::Command),
+    #[command(flatten)]
+    Job(job::Command),
 }
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::History(command) => command.run(),
         Command::Gate(command) => command.run(),
+        Command::Job(command) => command.run(),
     };
     match outcome {
         Ok(Exit::Done) => ExitCode::SUCCESS,

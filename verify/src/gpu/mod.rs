@@ -1,0 +1,1 @@
+//! Finds devices and checks their health.

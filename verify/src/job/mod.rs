@@ -1,0 +1,1 @@
+//! One build or one batch of tests, run from a spec file.

@@ -1,0 +1,1 @@
+//! One verification of one tree.
