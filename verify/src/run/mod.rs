@@ -1,1 +1,5 @@
-//! One verification of one tree.
+//! A run: one plan, verified on one tree.
+
+mod rules;
+
+pub use rules::{Rules, Share};
