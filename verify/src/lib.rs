@@ -6,4 +6,3 @@ pub mod job;
 pub mod matrix;
 pub mod run;
 pub mod suite;
-pub mod verdict;
