@@ -1,0 +1,5 @@
+#pragma once
+
+#define PRIMS_VERSION_MAJOR 1
+#define PRIMS_VERSION_MINOR 0
+#define PRIMS_VERSION_PATCH 0

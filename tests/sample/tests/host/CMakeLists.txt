@@ -1,0 +1,20 @@
+set(tests "${PROJECT_SOURCE_DIR}/tests")
+
+foreach(name bits thread_reduce radix_key scan_file sort_cases version)
+  add_executable(host_${name} ${name}.cpp)
+  target_include_directories(host_${name} PRIVATE "${tests}")
+  target_link_libraries(host_${name} PRIVATE prims)
+endforeach()
+foreach(name thread_reduce scan_file sort_cases)
+  target_link_libraries(host_${name} PRIVATE reference)
+endforeach()
+target_compile_definitions(host_sort_cases PRIVATE CASES="${tests}/data/sort")
+target_compile_definitions(host_version PRIVATE INCLUDE="${PROJECT_SOURCE_DIR}/include")
+
+add_test(NAME host.bits COMMAND host_bits)
+add_test(NAME host.thread_reduce COMMAND host_thread_reduce)
+add_test(NAME host.radix_key COMMAND "${CMAKE_COMMAND}" "-DTEST=$<TARGET_FILE:host_radix_key>"
+                                     -P "${tests}/run_with_seed.cmake")
+add_test(NAME host.scan_file COMMAND host_scan_file "${tests}/data/scan.txt")
+add_test(NAME host.sort_cases COMMAND host_sort_cases)
+add_test(NAME host.version COMMAND host_version)
