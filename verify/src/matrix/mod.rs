@@ -17,6 +17,7 @@ pub use lane::{BuildKey, GpuNeed, Lane, LaneName, Sanitizer};
 pub use policy::GatePolicy;
 pub use select::{Depth, Reason, Selection};
 
+use crate::run::Rules;
 
 /// The most lanes that a branch's matrix may expand to.
 pub const MAX_LANES: usize = 10_000;
@@ -51,6 +52,7 @@ pub struct Plan {
     pub nothing_to_verify: bool,
     /// Other systems' checks that must pass too, for what the fleet cannot run.
     pub required_checks: Vec<String>,
+    pub rules: Rules,
     /// Of the gate's policy as it applies to the branch, whatever the change.
     pub digest: String,
 }
@@ -89,6 +91,7 @@ pub fn plan(policy: &GatePolicy, branch: &str, scope: Scope<'_>) -> Result<Plan,
         nothing_to_verify: reach.all_ignored,
         digest: digest(&policy),
         required_checks: policy.require_checks,
+        rules: policy.rules,
     })
 }
 

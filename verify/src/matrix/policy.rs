@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::values::Values;
 use super::{PolicyError, Sanitizer, Scope, expand, paths, select};
+use crate::run::Rules;
 use crate::suite::Suite;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,6 +19,7 @@ pub struct GatePolicy {
     pub(super) matrix: Vec<Row>,
     pub(super) exclude: Vec<Exclusion>,
     pub(super) require_checks: Vec<String>,
+    pub(super) rules: Rules,
     overrides: Vec<Override>,
 }
 
@@ -75,6 +77,7 @@ struct Override {
     ignore: Option<Vec<String>>,
     matrix: Option<Vec<Row>>,
     require_checks: Option<Vec<String>>,
+    rules: Option<Rules>,
 }
 
 impl GatePolicy {
@@ -139,6 +142,7 @@ impl GatePolicy {
             ignore: change.ignore.unwrap_or(self.ignore),
             matrix: change.matrix.unwrap_or(self.matrix),
             require_checks: change.require_checks.unwrap_or(self.require_checks),
+            rules: change.rules.unwrap_or(self.rules),
             ..self
         }
     }
