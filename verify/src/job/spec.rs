@@ -1,0 +1,89 @@
+//! What a job is asked to do.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Source, TreeId};
+use crate::suite::Suite;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct JobSpec {
+    pub suite: Suite,
+    /// Goes before every command, inside the sandbox, to give it its toolchain.
+    pub launcher: Vec<String>,
+    pub host: Host,
+    pub work: Work,
+}
+
+/// What the operator grants a job on the machine where it runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Host {
+    /// Whether commands run under bubblewrap. Without it every build is cold and no pass is
+    /// reused, because only the sandbox can show a snapshot at the path where it was built.
+    pub sandbox: bool,
+    /// Folders that commands may read besides the system's, such as a toolkit under `/opt`.
+    pub read_only: Vec<PathBuf>,
+    /// Folders to search for programs before the system's.
+    pub path: Vec<PathBuf>,
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        Self { sandbox: true, read_only: Vec::new(), path: Vec::new() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Work {
+    Build(BuildSpec),
+    Test(TestSpec),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BuildSpec {
+    pub source: Source,
+    /// Where builds of one repository, branch and lane follow each other. Made if missing.
+    pub warm: PathBuf,
+    /// Builds in a copy of the warm folder, and adds nothing to it or to the compiler cache.
+    pub throw_away: bool,
+    /// sccache's folder, for a suite that uses it. One for each repository.
+    pub compiler_cache: PathBuf,
+    /// Where to publish the build, replacing whatever is there. On the warm folder's file system
+    /// this costs a link for each file, elsewhere a copy.
+    pub snapshot: PathBuf,
+}
+
+/// The file that a build locks while it uses `warm`. Hold its [`std::fs::File::lock`] to remove the
+/// folder, and leave the file itself in place.
+pub fn warm_lock(warm: &Path) -> PathBuf {
+    warm.with_added_extension("lock")
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TestSpec {
+    pub snapshot: PathBuf,
+    /// The job refuses a snapshot that is stamped with any other tree.
+    pub tree: TreeId,
+    pub tests: Selection,
+    /// How many devices each test gets, from those that `CUDA_VISIBLE_DEVICES` leaves the job.
+    pub gpus: u32,
+    /// The program for [`crate::gpu::Probe`].
+    pub probe: PathBuf,
+    /// The compute-sanitizer tool to run each test under, such as `racecheck`.
+    pub sanitizer: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Selection {
+    All,
+    /// Started in this order, as far as their properties allow. What they depend on runs too,
+    /// unreported.
+    Named(Vec<String>),
+}
