@@ -6,3 +6,4 @@ pub mod job;
 pub mod matrix;
 pub mod run;
 pub mod suite;
+pub mod verdict;

@@ -1,0 +1,140 @@
+//! From what each lane found to one verdict. Nothing here runs or stores anything.
+
+mod failure;
+mod report;
+
+use std::collections::{BTreeSet, HashMap};
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use failure::{Class, Effect, Failure, Subject, Waiver};
+pub use report::{
+    Excuse, Hardware, JobId, JobKind, JobReport, JobState, LaneReport, LogRef, Report, TestCounts,
+    Tested,
+};
+
+use crate::matrix::{LaneName, Plan};
+
+/// From best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Pass,
+    Incomplete,
+    Fail,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Pass => "pass",
+            Self::Incomplete => "incomplete",
+            Self::Fail => "fail",
+        })
+    }
+}
+
+/// What a verdict is about, besides its trees.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scope {
+    /// The plan's digest of the policy.
+    pub policy: String,
+    pub lanes: BTreeSet<LaneName>,
+    /// Every changed path is ignored.
+    pub nothing_to_verify: bool,
+}
+
+impl Scope {
+    pub fn of(plan: &Plan) -> Self {
+        Self {
+            policy: plan.digest.clone(),
+            lanes: plan.lanes.iter().map(|lane| lane.name.clone()).collect(),
+            nothing_to_verify: plan.nothing_to_verify,
+        }
+    }
+
+    /// Whether `plan` is this one or a narrower one.
+    pub fn covers(&self, plan: &Plan) -> bool {
+        self.policy == plan.digest
+            && (plan.nothing_to_verify || !plan.lanes.is_empty())
+            && plan.lanes.iter().all(|lane| self.lanes.contains(&lane.name))
+    }
+}
+
+impl Report {
+    /// Judges the same findings under `waivers`, which replace the earlier ones.
+    pub fn rejudged(mut self, waivers: &[Waiver]) -> Self {
+        self.waivers = waivers.to_vec();
+        let advisory: BTreeSet<_> =
+            self.lanes.iter().filter(|lane| lane.advisory).map(|lane| &lane.name).collect();
+        for failure in &mut self.failures {
+            failure.waiver =
+                waivers.iter().rfind(|waiver| failure.is_waived_by(&waiver.test)).cloned();
+            failure.blocking =
+                failure.verdict() != Verdict::Pass && !advisory.contains(&failure.lane);
+        }
+        let mut failures: HashMap<&LaneName, Vec<&Failure>> = HashMap::new();
+        for failure in &self.failures {
+            failures.entry(&failure.lane).or_default().push(failure);
+        }
+        self.verdict = Verdict::Pass;
+        self.reasons.clear();
+        for lane in &mut self.lanes {
+            let failures = failures.remove(&lane.name).unwrap_or_default();
+            let (verdict, reason) = judge_lane(lane, &failures);
+            lane.verdict = verdict;
+            if !lane.advisory {
+                self.verdict = self.verdict.max(verdict);
+                self.reasons.extend(reason);
+            }
+        }
+        if let Some(reason) = self.shortfall() {
+            self.verdict = self.verdict.max(Verdict::Incomplete);
+            self.reasons.insert(0, reason.to_owned());
+        }
+        self
+    }
+
+    /// Why the run as a whole proves too little, whatever its lanes say.
+    fn shortfall(&self) -> Option<&'static str> {
+        let reported: BTreeSet<_> = self.lanes.iter().map(|lane| &lane.name).collect();
+        if self.cancelled {
+            Some("The run was cancelled.")
+        } else if self.lanes.is_empty() && !self.scope.nothing_to_verify {
+            Some("No lane covers this change; give the policy a suite, or ignore these paths.")
+        } else if !self.scope.lanes.iter().all(|lane| reported.contains(lane)) {
+            Some("A planned lane has no result.")
+        } else {
+            None
+        }
+    }
+}
+
+impl Failure {
+    fn verdict(&self) -> Verdict {
+        match self.effect {
+            _ if self.waiver.is_some() => Verdict::Pass,
+            Effect::Fails => Verdict::Fail,
+            Effect::LeavesIncomplete => Verdict::Incomplete,
+            Effect::Excused => Verdict::Pass,
+        }
+    }
+}
+
+/// A lane's verdict and, unless it is a pass, the reason.
+pub(crate) fn judge_lane(lane: &LaneReport, failures: &[&Failure]) -> (Verdict, Option<String>) {
+    let first = |verdict| failures.iter().find(|failure| failure.verdict() == verdict);
+    let blame = |failure: &Failure| {
+        format!("{}: {}: {}", lane.name, failure.subject.name(), failure.explanation)
+    };
+    if let Some(failure) = first(Verdict::Fail) {
+        (Verdict::Fail, Some(blame(failure)))
+    } else if let Some(gap) = lane.gaps.first() {
+        (Verdict::Incomplete, Some(format!("{}: {gap}", lane.name)))
+    } else if let Some(failure) = first(Verdict::Incomplete) {
+        (Verdict::Incomplete, Some(blame(failure)))
+    } else {
+        (Verdict::Pass, None)
+    }
+}
