@@ -1,0 +1,140 @@
+//! Check runs, commit statuses and the rules that require them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Repository;
+use crate::clock::Time;
+
+#[derive(Clone, Debug)]
+pub struct CheckRun {
+    pub id: u64,
+    pub suite_id: u64,
+    pub app_id: u64,
+    pub name: String,
+    pub head_sha: String,
+    pub status: CheckStatus,
+    pub conclusion: Option<Conclusion>,
+    pub external_id: String,
+    pub details_url: Option<String>,
+    pub title: String,
+    pub summary: String,
+    pub text: String,
+    pub annotations: Vec<Value>,
+    /// The identifiers of its buttons.
+    pub actions: Vec<String>,
+    pub started_at: Time,
+    pub completed_at: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckStatus {
+    Queued,
+    InProgress,
+    Completed,
+}
+
+/// Worst first, which is how a suite sums up its runs. Only GitHub itself may say `stale`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Conclusion {
+    ActionRequired,
+    Cancelled,
+    TimedOut,
+    Failure,
+    Success,
+    Neutral,
+    Skipped,
+}
+
+impl Conclusion {
+    pub fn satisfies_protection(self) -> bool {
+        matches!(self, Self::Success | Self::Neutral | Self::Skipped)
+    }
+}
+
+#[derive(Clone)]
+pub struct Status {
+    pub id: u64,
+    pub sha: String,
+    pub context: String,
+    pub state: StatusState,
+    pub at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StatusState {
+    Error,
+    Failure,
+    Pending,
+    Success,
+}
+
+/// A protected branch also refuses force pushes and deletion.
+#[derive(Clone, Debug, Default)]
+pub struct Protection {
+    pub required_checks: Vec<String>,
+    /// Accept the required checks from the App alone, and not from a status of the same name.
+    pub pinned_to_app: bool,
+    pub up_to_date: bool,
+    pub signed_commits: bool,
+    /// Show it as a ruleset, which the branch protection route does not know of.
+    pub as_ruleset: bool,
+}
+
+impl Protection {
+    pub fn requiring(checks: &[&str]) -> Self {
+        Self {
+            required_checks: checks.iter().map(|&name| name.into()).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn app_id(&self) -> Option<u64> {
+        self.pinned_to_app.then_some(super::app::ID)
+    }
+}
+
+impl Repository {
+    /// The newest run of each name and App, newest first.
+    pub fn latest_check_runs(&self, sha: &str) -> Vec<&CheckRun> {
+        let mut seen = std::collections::HashSet::new();
+        let runs = self.check_runs.iter().rev();
+        runs.filter(|run| run.head_sha == sha && seen.insert((run.app_id, &run.name))).collect()
+    }
+
+    /// The newest status of each context, newest first.
+    pub fn latest_statuses(&self, sha: &str) -> Vec<&Status> {
+        let mut seen = std::collections::HashSet::new();
+        let statuses = self.statuses.iter().rev();
+        statuses.filter(|status| status.sha == sha && seen.insert(&status.context)).collect()
+    }
+
+    /// Why the rules of `branch` keep `sha` out of it, if they do.
+    pub fn objection(&self, branch: &str, sha: &str) -> Option<String> {
+        let rules = self.protections.get(branch)?;
+        let tip = self.git.branch(branch)?;
+        let behind = rules.up_to_date && !self.git.contains(sha, &tip);
+        let unmet = |name: &&String| behind || !self.check_passed(sha, name, rules.app_id());
+        if let Some(name) = rules.required_checks.iter().find(unmet) {
+            return Some(format!("Required status check \"{name}\" is expected."));
+        }
+        let unsigned = || self.git.between(&tip, sha).iter().any(|id| !self.git.read(id).signed);
+        (rules.signed_commits && unsigned())
+            .then(|| "Commits must have verified signatures.".into())
+    }
+
+    fn check_passed(&self, sha: &str, name: &str, app: Option<u64>) -> bool {
+        let runs = self.latest_check_runs(sha).into_iter();
+        let runs = runs.filter(|run| run.name == name && app.is_none_or(|app| app == run.app_id));
+        let statuses = self.latest_statuses(sha).into_iter();
+        let statuses = statuses.filter(|status| status.context == name && app.is_none());
+        let results: Vec<bool> = runs
+            .map(|run| run.conclusion.is_some_and(Conclusion::satisfies_protection))
+            .chain(statuses.map(|status| status.state == StatusState::Success))
+            .collect();
+        !results.is_empty() && !results.contains(&false)
+    }
+}
