@@ -112,6 +112,10 @@ impl Records {
         Ok(None)
     }
 
+    pub fn log_path(&self, log: &LogRef) -> Result<PathBuf, GateError> {
+        Ok(self.0.join(log.name.as_str()))
+    }
+
     pub fn flaky_tests(&self, _since: DateTime<Utc>) -> Result<Vec<FlakyTest>, GateError> {
         Ok(Vec::new())
     }

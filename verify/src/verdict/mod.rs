@@ -97,7 +97,7 @@ impl Report {
     }
 
     /// Why the run as a whole proves too little, whatever its lanes say.
-    fn shortfall(&self) -> Option<&'static str> {
+    pub fn shortfall(&self) -> Option<&'static str> {
         let reported: BTreeSet<_> = self.lanes.iter().map(|lane| &lane.name).collect();
         if self.cancelled {
             Some("The run was cancelled.")

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Failure, Scope, Verdict, Waiver};
 use crate::gpu::Device;
 use crate::job::{CacheHits, LogName, TreeId};
-use crate::matrix::{GpuNeed, LaneName};
+use crate::matrix::{GpuNeed, LaneName, Sanitizer};
 use crate::run::RunId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -54,6 +54,7 @@ pub struct LaneReport {
     pub project: String,
     pub axes: BTreeMap<String, String>,
     pub gpu: Option<GpuNeed>,
+    pub sanitizer: Option<Sanitizer>,
     pub build_only: bool,
     /// Its verdict does not count towards the run's.
     pub advisory: bool,
