@@ -2,8 +2,10 @@
 
 pub mod fleet;
 pub mod gpu;
+mod history;
 pub mod job;
 pub mod matrix;
 pub mod run;
 pub mod suite;
+mod triage;
 pub mod verdict;

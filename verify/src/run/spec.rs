@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::job::{Source, TreeId};
-use crate::matrix::{LaneName, Plan};
+use crate::history::{LaneKey, digest};
+use crate::job::{Host, Source, TreeId};
+use crate::matrix::{Lane, LaneName, Plan};
 use crate::verdict::{Report, Waiver};
 
 /// The caller's name for one attempt. Any text will do: it never names a file.
@@ -74,6 +75,40 @@ impl RunSpec {
             change: None,
             previous: None,
             seed: 0,
+        }
+    }
+
+    /// Whether the head is on its branch, so that its failures tell of the branch.
+    pub(super) fn is_landed(&self) -> bool {
+        self.purpose != Purpose::Backport && self.trust == Trust::Trusted
+    }
+
+    /// Whether it takes nothing from earlier runs but their warm build folders.
+    pub(super) fn is_fresh(&self) -> bool {
+        !self.reuse || matches!(self.purpose, Purpose::Candidate | Purpose::Scheduled)
+    }
+
+    /// Whether a failure is held against later runs. With no tip to ask and nothing landed, there
+    /// would be no way to clear it.
+    pub(super) fn keeps_charges(&self) -> bool {
+        self.base.is_some() || self.is_landed()
+    }
+
+    pub(super) fn base_tree(&self) -> Option<TreeId> {
+        self.base.as_ref().map(|base| base.tree)
+    }
+
+    pub(super) fn key(&self, lane: &Lane, host: &Host) -> LaneKey {
+        let change = self.change.clone().unwrap_or_else(|| self.head.tree.to_string());
+        LaneKey {
+            repository: self.repository.clone(),
+            name: lane.name.clone(),
+            setup: digest(&(&self.repository, Lane { advisory: false, ..lane.clone() }, host)),
+            change: digest(&(&self.repository, &self.branch, change, &lane.name)),
+            owner: match &self.trust {
+                Trust::Trusted => String::new(),
+                Trust::Approved { owner } => digest(owner),
+            },
         }
     }
 }

@@ -69,8 +69,7 @@ impl Report {
         let advisory: BTreeSet<_> =
             self.lanes.iter().filter(|lane| lane.advisory).map(|lane| &lane.name).collect();
         for failure in &mut self.failures {
-            failure.waiver =
-                waivers.iter().rfind(|waiver| failure.is_waived_by(&waiver.test)).cloned();
+            failure.waiver = failure.waiver_in(waivers).cloned();
             failure.blocking =
                 failure.verdict() != Verdict::Pass && !advisory.contains(&failure.lane);
         }
@@ -111,7 +110,20 @@ impl Report {
     }
 }
 
+impl LaneReport {
+    pub(crate) fn passes(&self, failures: &[Failure], waivers: &[Waiver]) -> bool {
+        let excused = |failure: &Failure| {
+            failure.effect == Effect::Excused || failure.waiver_in(waivers).is_some()
+        };
+        self.gaps.is_empty() && failures.iter().all(excused)
+    }
+}
+
 impl Failure {
+    fn waiver_in<'a>(&self, waivers: &'a [Waiver]) -> Option<&'a Waiver> {
+        waivers.iter().rfind(|waiver| self.is_waived_by(&waiver.test))
+    }
+
     fn verdict(&self) -> Verdict {
         match self.effect {
             _ if self.waiver.is_some() => Verdict::Pass,
@@ -123,7 +135,7 @@ impl Failure {
 }
 
 /// A lane's verdict and, unless it is a pass, the reason.
-pub(crate) fn judge_lane(lane: &LaneReport, failures: &[&Failure]) -> (Verdict, Option<String>) {
+fn judge_lane(lane: &LaneReport, failures: &[&Failure]) -> (Verdict, Option<String>) {
     let first = |verdict| failures.iter().find(|failure| failure.verdict() == verdict);
     let blame = |failure: &Failure| {
         format!("{}: {}: {}", lane.name, failure.subject.name(), failure.explanation)

@@ -1,0 +1,200 @@
+//! Runs jobs as processes of this machine, each with devices of its own.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::{
+    Check, Demand, Executor, FleetConfig, OUTPUT, Offer, Order, Refusal, Runner, SPEC, Sighting,
+    Ticket,
+};
+use crate::gpu::{Device, Inventory, Probe};
+use crate::verdict::Hardware;
+
+/// A pass is reused only on the driver that gave it, so the list must not grow old.
+const INVENTORY_LIFE: Duration = Duration::from_secs(60);
+
+pub(super) struct Local {
+    config: FleetConfig,
+    program: PathBuf,
+    inventory: Option<(Instant, Inventory)>,
+    /// Kept only to be reaped.
+    children: Vec<Child>,
+}
+
+impl Local {
+    pub fn new(config: FleetConfig, program: &Path) -> Self {
+        Self { config, program: program.to_owned(), inventory: None, children: Vec::new() }
+    }
+
+    fn inventory(&mut self) -> &Inventory {
+        self.inventory.take_if(|(taken, _)| taken.elapsed() > INVENTORY_LIFE);
+        &self.inventory.get_or_insert_with(|| (Instant::now(), Probe::new(&self.program).list())).1
+    }
+
+    /// The child stays in our process group, so that Ctrl-C in a terminal reaches it too.
+    fn command(&self, devices: &str) -> Command {
+        let mut command = Command::new(&self.program);
+        command.env_clear().env("CUDA_VISIBLE_DEVICES", devices);
+        command
+    }
+
+    fn spawn(&mut self, order: &Order) -> io::Result<()> {
+        let ticket = &order.ticket;
+        let output = File::create(ticket.file(OUTPUT))?;
+        let child = self
+            .command(&order.runners.join(","))
+            .arg("job")
+            .arg(ticket.file(SPEC))
+            .current_dir(ticket.folder.path())
+            .stdin(ticket.lifeline()?)
+            .stdout(output.try_clone()?)
+            .stderr(output)
+            .spawn()?;
+        let pid = self.children.push_mut(child).id();
+        fs::write(ticket.file("pid"), pid.to_string())
+    }
+}
+
+fn runner(device: &Device) -> Runner {
+    let hardware = Hardware::from(device).to_string();
+    Runner { name: device.uuid.clone(), hardware, fault: None, quarantined: None }
+}
+
+fn pid(ticket: &Ticket) -> Option<Pid> {
+    Pid::from_raw(fs::read_to_string(ticket.file("pid")).ok()?.parse().ok()?)
+}
+
+impl Executor for Local {
+    fn runners(&mut self) -> Result<Vec<Runner>, Refusal> {
+        Ok(self.inventory().devices.iter().map(runner).collect())
+    }
+
+    fn offer(&mut self, demand: &Demand) -> Result<Offer, Refusal> {
+        let offered = &self.config.local.features;
+        if let Some(feature) = demand.features.iter().find(|feature| !offered.contains(feature)) {
+            return Err(Refusal::Never(format!(
+                "this machine lacks the feature {feature}; if it has it, add it to \
+                 `fleet.local.features`"
+            )));
+        }
+        let Some(need) = &demand.gpu else { return Ok(Offer::default()) };
+        let Inventory { devices, reason } = self.inventory();
+        let fit: Vec<_> = devices.iter().filter(|device| need.accepts(device)).collect();
+        if fit.len() < need.count as usize {
+            let names: Vec<_> = devices.iter().map(|device| device.name.as_str()).collect();
+            return Err(Refusal::Never(match reason {
+                Some(reason) => format!("this machine has no GPU: {reason}"),
+                None => format!("it needs {need}, and this machine has {}", names.join(", ")),
+            }));
+        }
+        Ok(Offer {
+            runners: fit.iter().copied().map(runner).collect(),
+            runners_per_job: need.count as usize,
+            hardware: Some(fit.into_iter().map(Hardware::from).collect()),
+        })
+    }
+
+    fn place(
+        &self,
+        demand: &Demand,
+        usable: &[String],
+        running: &[Vec<String>],
+    ) -> Option<Vec<String>> {
+        let wanted = demand.gpus() as usize;
+        if wanted == 0 {
+            let on_cpu = running.iter().filter(|devices| devices.is_empty()).count();
+            return (on_cpu < self.config.local.cpu_jobs.get()).then(Vec::new);
+        }
+        let free = usable.iter().filter(|device| !running.iter().any(|held| held.contains(device)));
+        Some(free.take(wanted).cloned().collect::<Vec<_>>()).filter(|free| free.len() == wanted)
+    }
+
+    fn submit(&mut self, order: &Order) -> Result<(), Refusal> {
+        self.spawn(order).map_err(|error| {
+            let reason = format!("{} could not be started: {error}", self.program.display());
+            match error.kind() {
+                io::ErrorKind::WouldBlock | io::ErrorKind::ExecutableFileBusy => {
+                    Refusal::NotNow(reason)
+                }
+                _ => Refusal::Never(reason),
+            }
+        })
+    }
+
+    fn sight(&mut self, tickets: &[Ticket]) -> Vec<Sighting> {
+        self.children.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
+        let sight = |ticket: &Ticket| match (ticket.has_living_child(), pid(ticket)) {
+            (true, _) => Sighting::Running,
+            (false, None) => Sighting::Absent,
+            (false, Some(_)) => {
+                let words = ticket.last_words().map(|words| format!(": {words}"));
+                Sighting::Ended { how: format!("its process died{}", words.unwrap_or_default()) }
+            }
+        };
+        tickets.iter().map(sight).collect()
+    }
+
+    fn node(&self, _: &Ticket) -> Option<String> {
+        None
+    }
+
+    fn cancel(&mut self, tickets: &[Ticket]) {
+        for pid in tickets.iter().filter(|ticket| ticket.has_living_child()).filter_map(pid) {
+            // It can only fail because the job has just ended.
+            kill_process(pid, Signal::TERM).ok();
+        }
+    }
+
+    fn recheck(&mut self, runner: &str, answer: &Path) -> Result<(), Refusal> {
+        let mut command = self.command(runner);
+        command.args(["gpu", "--json"]).stdin(Stdio::null()).stderr(Stdio::null());
+        let child = File::create(answer).and_then(|answer| command.stdout(answer).spawn());
+        self.children.push(child.map_err(|error| Refusal::NotNow(error.to_string()))?);
+        Ok(())
+    }
+
+    fn check(&mut self) -> Vec<Check> {
+        let Inventory { devices, reason } = Probe::new(&self.program).survey();
+        let gpus = devices.iter().map(|device| {
+            let name = format!("{} ({})", Hardware::from(device), device.uuid);
+            Check::new(
+                "GPU",
+                match &device.fault {
+                    None => Ok(format!("{name} is healthy")),
+                    Some(fault) => {
+                        Err(format!("{name} is unhealthy: {fault}; reset or replace it"))
+                    }
+                },
+            )
+        });
+        let none = reason.map(|reason| {
+            Check::new(
+                "GPU",
+                Err(format!("{reason}; until there is one, GPU lanes are incomplete")),
+            )
+        });
+        gpus.chain(none).chain([Check::new("sandbox", sandbox(&self.config))]).collect()
+    }
+}
+
+fn sandbox(config: &FleetConfig) -> Result<String, String> {
+    if !config.sandbox {
+        return Ok(
+            "off by `fleet.sandbox`: the code under test can read what the daemon can".into()
+        );
+    }
+    let output = Command::new("bwrap")
+        .args(["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"])
+        .output()
+        .map_err(|error| format!("bwrap could not be started: {error}; install bubblewrap"))?;
+    if output.status.success() {
+        return Ok("bubblewrap works".into());
+    }
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    Err(format!("{}; let this user create user namespaces", complaint.trim()))
+}

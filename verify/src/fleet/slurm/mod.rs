@@ -1,0 +1,274 @@
+//! Hands jobs to Slurm, which does all the scheduling. A job is known by its name, never by Slurm's
+//! id for it, so one whose submission was cut short can still be found.
+
+mod nodes;
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use nodes::Node;
+
+use super::{
+    Check, Demand, Executor, OUTPUT, Offer, Order, Refusal, Runner, SPEC, Sighting, SlurmConfig,
+    Ticket,
+};
+use crate::history::digest;
+use crate::verdict::JobKind;
+
+/// Results arrive as files. The controller is asked only to notice jobs that leave none.
+const QUEUE_PAUSE: Duration = Duration::from_secs(2);
+const NODES_LIFE: Duration = Duration::from_secs(10);
+/// How long to leave the controller alone after it failed to answer.
+const OUTAGE_PAUSE: Duration = Duration::from_secs(15);
+/// NFS may hide a new file from other machines for up to a minute.
+const FILE_DELAY: Duration = Duration::from_secs(90);
+
+/// Runs the program with nothing but the devices that Slurm granted.
+const START: &str = r#"exec /usr/bin/env -i CUDA_VISIBLE_DEVICES="${CUDA_VISIBLE_DEVICES-}""#;
+
+pub(super) struct Slurm {
+    config: SlurmConfig,
+    program: PathBuf,
+    nodes: Option<(Instant, Vec<Node>)>,
+    queue_read: Option<Instant>,
+    outage: Option<(Instant, String)>,
+    /// When each job was first seen to have succeeded.
+    completed: HashMap<String, Instant>,
+}
+
+impl Slurm {
+    pub fn new(config: SlurmConfig, program: &Path) -> Self {
+        let (program, completed) = (program.to_owned(), HashMap::new());
+        Self { config, program, nodes: None, queue_read: None, outage: None, completed }
+    }
+
+    /// Nothing of our environment but the way to Slurm reaches its commands, so none reaches a job,
+    /// and no `SBATCH_*` or `SQUEUE_*` variable changes what they do.
+    fn command(&self, tool: &str) -> Command {
+        let mut command = Command::new(tool);
+        let needed = |name: &OsStr| name == "PATH" || name == "SLURM_CONF";
+        command.env_clear().envs(std::env::vars_os().filter(|(name, _)| needed(name)));
+        command.envs(self.config.conf.iter().map(|conf| ("SLURM_CONF", conf))).stdin(Stdio::null());
+        command
+    }
+
+    fn run(&mut self, command: &mut Command) -> Result<String, Refusal> {
+        if let Some((_, reason)) =
+            self.outage.as_ref().filter(|(at, _)| at.elapsed() < OUTAGE_PAUSE)
+        {
+            return Err(Refusal::NotNow(reason.clone()));
+        }
+        let tool = command.get_program().display().to_string();
+        let output = command.output().map_err(|error| {
+            Refusal::Never(format!("{tool} could not be started: {error}; install Slurm's client"))
+        })?;
+        if output.status.success() {
+            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+        }
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        let reason = format!("{tool} failed: {}", complaint.trim().replace('\n', "; "));
+        if tool == "sbatch" && is_final(&complaint) {
+            return Err(Refusal::Never(reason));
+        }
+        tracing::warn!("{reason}");
+        self.outage = Some((Instant::now(), reason.clone()));
+        Err(Refusal::NotNow(reason))
+    }
+
+    fn nodes(&mut self) -> Result<Vec<Node>, Refusal> {
+        if let Some((_, nodes)) = self.nodes.as_ref().filter(|(at, _)| at.elapsed() < NODES_LIFE) {
+            return Ok(nodes.clone());
+        }
+        let nodes = nodes::parse(&self.run(self.command("sinfo").args(nodes::SINFO))?);
+        Ok(self.nodes.insert((Instant::now(), nodes)).1.clone())
+    }
+
+    /// The state and the reason of each of our jobs that the controller remembers, by name.
+    fn queue(&mut self) -> Result<HashMap<String, (String, String)>, Refusal> {
+        let arguments = ["--all", "--me", "--noheader", "--states=all", "--format=%j|%T|%r"];
+        let listing = self.run(self.command("squeue").args(arguments))?;
+        let job = |line: &str| {
+            let (name, rest) = line.split_once('|')?;
+            let (state, reason) = rest.split_once('|')?;
+            Some((name.to_owned(), (state.to_owned(), reason.to_owned())))
+        };
+        Ok(listing.lines().filter_map(job).collect())
+    }
+
+    fn sbatch(&self, name: &str, folder: &Path, options: &[String]) -> Command {
+        let mut command = self.command("sbatch");
+        // A requeued job would run twice under one name. We retry, and count the attempts.
+        command.args(options).args(["--nodes=1", "--no-requeue", "--export=ALL"]);
+        command.arg(format!("--job-name={name}")).arg("--chdir").arg(folder);
+        command.arg(format!("--output={OUTPUT}"));
+        command
+    }
+
+    fn start_line(&self, arguments: &[&str]) -> Result<String, Refusal> {
+        let program = self.program.to_string_lossy();
+        let words = shlex::try_join([&*program].into_iter().chain(arguments.iter().copied()));
+        Ok(format!("{START} {}", words.map_err(|error| Refusal::Never(error.to_string()))?))
+    }
+
+    fn sighting(&mut self, ticket: &Ticket, state: &str, reason: &str) -> Sighting {
+        match state {
+            _ if is_waiting(state) => Sighting::Queued { reason: reason.to_owned() },
+            _ if !has_ended(state) => Sighting::Running,
+            "COMPLETED"
+                if self.completed.entry(name(ticket)).or_insert_with(Instant::now).elapsed()
+                    < FILE_DELAY =>
+            {
+                Sighting::Running
+            }
+            _ => {
+                let words = ticket.last_words().map(|words| format!(": {words}"));
+                Sighting::Ended { how: format!("Slurm says {state}{}", words.unwrap_or_default()) }
+            }
+        }
+    }
+}
+
+fn name(ticket: &Ticket) -> String {
+    format!("stablehand-{}", ticket.id)
+}
+
+fn is_waiting(state: &str) -> bool {
+    state == "PENDING" || state.contains("HOLD")
+}
+
+fn has_ended(state: &str) -> bool {
+    let failures = ["BOOT_FAIL", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "TIMEOUT"];
+    failures.contains(&state) || ["COMPLETED", "CANCELLED", "PREEMPTED", "REVOKED"].contains(&state)
+}
+
+/// Whether `sbatch` refused the job itself. Anything else may pass, and may even have been taken.
+fn is_final(complaint: &str) -> bool {
+    let complaint = complaint.to_lowercase();
+    let words = ["invalid", "unrecognized", "configuration is not available", "not be satisfied"];
+    words.iter().any(|word| complaint.contains(word)) && !complaint.contains("credential")
+}
+
+impl Executor for Slurm {
+    fn runners(&mut self) -> Result<Vec<Runner>, Refusal> {
+        Ok(runners(self.nodes()?.iter()))
+    }
+
+    fn offer(&mut self, demand: &Demand) -> Result<Offer, Refusal> {
+        let nodes = self.nodes()?;
+        let runners = runners(nodes.iter().filter(|node| node.serves(demand, &self.config)));
+        if runners.is_empty() {
+            let gpus = demand.gpu.as_ref().map(|_| self.config.gres(demand));
+            let wants: Vec<_> = gpus.into_iter().chain(demand.features.iter().cloned()).collect();
+            let partition = self.config.partition(demand).unwrap_or("default");
+            let wants = if wants.is_empty() { "any job".into() } else { wants.join(" and ") };
+            return Err(Refusal::Never(format!(
+                "no node of the {partition} partition offers {wants}; see `fleet.slurm`"
+            )));
+        }
+        Ok(Offer { runners, runners_per_job: 1, hardware: None })
+    }
+
+    fn place(&self, _: &Demand, _: &[String], _: &[Vec<String>]) -> Option<Vec<String>> {
+        Some(Vec::new())
+    }
+
+    fn submit(&mut self, order: &Order) -> Result<(), Refusal> {
+        let (ticket, demand) = (&order.ticket, order.demand);
+        let options = match order.kind {
+            JobKind::Build => &self.config.build_options,
+            JobKind::Test => &self.config.test_options,
+        };
+        let mut sbatch = self.sbatch(&name(ticket), ticket.folder.path(), options);
+        sbatch.arg(format!("--nice={}", order.purpose as u32 * 1000));
+        sbatch.args(self.config.partition(demand).map(|name| format!("--partition={name}")));
+        sbatch.args(demand.gpu.as_ref().map(|_| format!("--gres={}", self.config.gres(demand))));
+        if !demand.features.is_empty() {
+            sbatch.arg(format!("--constraint={}", demand.features.join("&")));
+        }
+        if !order.barred.is_empty() {
+            sbatch.arg(format!("--exclude={}", order.barred.join(",")));
+        }
+        let start = self.start_line(&["job", &ticket.file(SPEC).to_string_lossy()])?;
+        sbatch.arg("--wrap").arg(format!("echo \"$SLURMD_NODENAME\" > node; {start}"));
+        // Should we die now, this tells the next daemon that `sbatch` is still at work.
+        sbatch.stdin(ticket.lifeline().map_err(|error| Refusal::NotNow(error.to_string()))?);
+        self.run(&mut sbatch).map(drop)
+    }
+
+    fn sight(&mut self, tickets: &[Ticket]) -> Vec<Sighting> {
+        let unknown = vec![Sighting::Unknown; tickets.len()];
+        if tickets.is_empty() || self.queue_read.is_some_and(|at| at.elapsed() < QUEUE_PAUSE) {
+            return unknown;
+        }
+        // In this order: an `sbatch` that is over by now has left its job in the queue.
+        let submitting: Vec<_> = tickets.iter().map(Ticket::has_living_child).collect();
+        let Ok(queue) = self.queue() else { return unknown };
+        self.queue_read = Some(Instant::now());
+        self.completed.retain(|name, _| queue.contains_key(name));
+        let sight = |(ticket, submitting)| match queue.get(&name(ticket)) {
+            Some((state, reason)) => self.sighting(ticket, state, reason),
+            None if submitting => Sighting::Unknown,
+            None => Sighting::Absent,
+        };
+        tickets.iter().zip(submitting).map(sight).collect()
+    }
+
+    fn node(&self, ticket: &Ticket) -> Option<String> {
+        Some(std::fs::read_to_string(ticket.file("node")).ok()?.strip_suffix('\n')?.to_owned())
+    }
+
+    fn cancel(&mut self, tickets: &[Ticket]) {
+        for ticket in tickets {
+            // A job that escapes only wastes its node: nobody reads its result.
+            self.run(self.command("scancel").arg(format!("--name={}", name(ticket)))).ok();
+        }
+    }
+
+    fn recheck(&mut self, runner: &str, answer: &Path) -> Result<(), Refusal> {
+        let name = format!("stablehand-health-{}", digest(&answer.to_string_lossy()));
+        let nodes = self.nodes()?;
+        let node = nodes.iter().find(|node| node.name == runner);
+        let (Some(node), Some(folder)) = (node, answer.parent()) else {
+            return Err(Refusal::Never(format!("Slurm has no node {runner}")));
+        };
+        let answer = answer.to_string_lossy();
+        let answer =
+            shlex::try_quote(&answer).map_err(|error| Refusal::Never(error.to_string()))?;
+        let mut sbatch = self.sbatch(&name, folder, &self.config.test_options);
+        let partition = self.config.gpu_partition.as_ref();
+        sbatch.args(partition.map(|name| format!("--partition={name}")));
+        sbatch.arg(format!("--nodelist={runner}"));
+        sbatch.arg(format!("--gres=gpu:{}", node.gpu_count(None)));
+        sbatch.arg("--wrap").arg(format!("{} > {answer}", self.start_line(&["gpu", "--json"])?));
+        // An earlier check may still be waiting for the node.
+        self.run(self.command("scancel").args(["--state=PENDING", &format!("--name={name}")]))?;
+        self.run(&mut sbatch).map(drop)
+    }
+
+    fn check(&mut self) -> Vec<Check> {
+        let gpu = Some(crate::matrix::GpuNeed { model: None, count: 1 });
+        let check = |(name, gpu)| {
+            let offer = self.offer(&Demand { gpu, features: Vec::new() });
+            Check::new(name, offer.map_err(|refusal| refusal.to_string()).and_then(in_service))
+        };
+        [("Slurm's CPU nodes", None), ("Slurm's GPU nodes", gpu)].map(check).into()
+    }
+}
+
+fn in_service(offer: Offer) -> Result<String, String> {
+    match offer.runners.iter().filter(|runner| runner.fault.is_none()).count() {
+        0 => Err("none is in service; `sinfo -R` says why".into()),
+        up => Ok(format!("{up} of {} in service", offer.runners.len())),
+    }
+}
+
+/// A node that is in several partitions counts once.
+fn runners<'a>(nodes: impl Iterator<Item = &'a Node>) -> Vec<Runner> {
+    let mut runners: Vec<_> = nodes.map(Node::runner).collect();
+    runners.sort_by(|a, b| a.name.cmp(&b.name));
+    runners.dedup_by(|a, b| a.name == b.name);
+    runners
+}

@@ -1,0 +1,192 @@
+//! The life of a run: started, admitted, replayed until every lane is done, and summed up.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+
+use super::layout::Layout;
+use super::{GateError, Progress, Result, RunId, RunSpec, Status, summary};
+use crate::fleet::{self, Check, Executor, FleetConfig};
+use crate::history::{Ending, History, Job, Phase, RunRow};
+use crate::verdict::{JobState, Report, Scope, Waiver};
+
+pub(super) struct Engine {
+    pub config: FleetConfig,
+    /// The `stablehand` binary, where jobs run.
+    pub program: PathBuf,
+    pub layout: Layout,
+    pub history: History,
+    pub executor: Box<dyn Executor>,
+    /// The unfinished runs that this process has been asked about. One that a dead process left
+    /// behind starts no job and keeps nobody waiting.
+    pub driven: HashMap<RunId, Arc<RunSpec>>,
+}
+
+impl Engine {
+    pub fn open(config: FleetConfig, state: &Path, program: PathBuf) -> Result<Self> {
+        let history = History::open(state)?;
+        let work = match &config.slurm {
+            Some(slurm) => slurm.shared.join(history.instance()?),
+            None => state.join("work"),
+        };
+        let work = std::path::absolute(&work).map_err(GateError::at(&work))?;
+        if work.to_str().is_none() {
+            return Err(GateError::at(&work)(std::io::Error::other("the path is not UTF-8")));
+        }
+        history.set_work_folder(&work)?;
+        let program =
+            config.slurm.as_ref().and_then(|slurm| slurm.program.clone()).unwrap_or(program);
+        let executor = fleet::executor(&config, &program);
+        Ok(Self {
+            config,
+            program,
+            layout: Layout(work),
+            history,
+            executor,
+            driven: HashMap::new(),
+        })
+    }
+
+    pub fn start(&mut self, spec: &RunSpec, now: DateTime<Utc>) -> Result<()> {
+        let subject = |spec: &RunSpec| {
+            let about = (spec.repository.clone(), spec.head.tree, spec.base_tree());
+            (about, Scope::of(&spec.plan), spec.is_fresh())
+        };
+        match self.history.spec(&spec.id)? {
+            None => self.history.add_run(spec, now)?,
+            Some(known) if subject(&known) == subject(spec) => {}
+            Some(_) => return Err(GateError::IdTaken(spec.id.clone())),
+        }
+        if self.history.report(&spec.id)?.is_none() {
+            self.drive(&spec.id)?;
+        }
+        Ok(())
+    }
+
+    fn drive(&mut self, id: &RunId) -> Result<Arc<RunSpec>> {
+        if !self.driven.contains_key(id) {
+            let spec = self.history.spec(id)?.ok_or_else(|| GateError::UnknownRun(id.clone()))?;
+            self.driven.insert(id.clone(), Arc::new(spec));
+        }
+        Ok(self.driven[id].clone())
+    }
+
+    pub fn advance(&mut self, id: &RunId, now: DateTime<Utc>) -> Result<Status> {
+        if let Some(report) = self.history.report(id)? {
+            self.driven.remove(id);
+            return Ok(Status::Done(Box::new(report)));
+        }
+        let spec = self.drive(id)?;
+        self.observe(now)?;
+        let run = self.history.run(id)?;
+        if run.admitted.is_none() {
+            if !spec.plan.lanes.is_empty() && !self.has_room_for(&spec)? {
+                return Ok(Status::Running(run.progress));
+            }
+            self.history.admit(id, now)?;
+        }
+        let mut progress = Progress { queued: false, ..run.progress.clone() };
+        if run.stale {
+            self.replay(&spec, &run, now)?;
+        }
+        progress.lanes_done = self.history.finished_lanes(id)?.len();
+        if progress.lanes_done == spec.plan.lanes.len() {
+            return Ok(Status::Done(Box::new(self.finish(&spec, false, now)?)));
+        }
+        self.dispatch(now)?;
+        (progress.jobs_done, progress.jobs_total) = self.history.job_counts(id)?;
+        if progress.first_regression.is_none() {
+            progress.first_regression = self.first_regression(&spec, &run, now)?;
+        }
+        if progress != run.progress {
+            self.history.set_progress(id, &progress)?;
+        }
+        Ok(Status::Running(progress))
+    }
+
+    fn has_room_for(&self, spec: &RunSpec) -> Result<bool> {
+        let mut runs = self.history.active_runs()?;
+        let live = self.history.live_jobs()?;
+        let holds_jobs = |id| live.iter().any(|job| job.run == id && job.phase != Phase::Waiting);
+        runs.retain(|run| {
+            run.repository == spec.repository
+                && (self.driven.contains_key(&run.id) || holds_jobs(run.id.clone()))
+        });
+        let (queued, flying): (Vec<_>, Vec<_>) = runs.iter().partition(|run| run.progress.queued);
+        let ahead = queued.iter().take_while(|run| run.id != spec.id).count();
+        Ok(flying.len() + ahead < self.config.runs_per_repository.get())
+    }
+
+    pub fn cancel(&mut self, id: &RunId, now: DateTime<Utc>) -> Result<()> {
+        if let (None, Some(spec)) = (self.history.report(id)?, self.history.spec(id)?) {
+            self.history.atomically(|| self.charge_unjudged_failures(&spec, now))?;
+            self.finish(&spec, true, now)?;
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, spec: &RunSpec, cancelled: bool, now: DateTime<Utc>) -> Result<Report> {
+        let mut jobs = self.history.jobs(&spec.id)?;
+        let submitted = jobs.iter().filter(|job| matches!(job.phase, Phase::Submitted(_)));
+        let tickets: Vec<_> = submitted.map(|job| self.layout.ticket(job.id())).collect();
+        self.executor.cancel(&tickets);
+        let report = self.history.atomically(|| {
+            for job in jobs.iter_mut().filter(|job| job.is_live()) {
+                job.end(Ending::Hopeless, JobState::Cancelled, now);
+                self.history.save_job(job)?;
+            }
+            let RunRow { admitted, waivers, .. } = self.history.run(&spec.id)?;
+            let findings = self.history.findings(&spec.id)?;
+            let report = summary::report(spec, findings, jobs, admitted.unwrap_or(now)..now);
+            let report = Report { cancelled, ..report }.rejudged(&waivers);
+            self.history.finish_run(&report)?;
+            self.history.end_leases(&spec.id, now)?;
+            Ok(report)
+        })?;
+        self.driven.remove(&spec.id);
+        // The verdict is stored, and must not be withheld over housekeeping.
+        if let Err(error) = self.keep_within_budget() {
+            tracing::warn!("old builds could not be removed: {error}");
+        }
+        Ok(report)
+    }
+
+    pub fn waive(&self, id: &RunId, waivers: &[Waiver]) -> Result<()> {
+        self.history.atomically(|| {
+            self.history.run(id)?;
+            self.history.set_waivers(id, waivers)?;
+            let report = self.history.report(id)?;
+            report.map_or(Ok(()), |report| self.history.finish_run(&report.rejudged(waivers)))
+        })
+    }
+
+    pub fn check(&mut self) -> Vec<Check> {
+        let work = &self.layout.0;
+        let writable = std::fs::create_dir_all(work).and_then(|()| tempfile::tempfile_in(work));
+        let folder = match writable {
+            Ok(_) => Ok(format!("{} can be written", work.display())),
+            Err(error) => Err(format!("{}: {error}; let this user write there", work.display())),
+        };
+        let quarantined = self.history.quarantined().into_iter().flatten().map(|entry| {
+            let next = "it returns by itself once it passes its known-answer kernels";
+            Check::new("quarantine", Err(format!("{}: {}; {next}", entry.runner, entry.reason)))
+        });
+        let folder = Check::new("work folder", folder);
+        [folder].into_iter().chain(self.executor.check()).chain(quarantined).collect()
+    }
+}
+
+impl Job {
+    pub(super) fn end(&mut self, ending: Ending, state: JobState, now: DateTime<Utc>) {
+        self.phase = Phase::Ended(ending);
+        self.report.state = state;
+        self.report.finished.get_or_insert(now);
+    }
+
+    pub(super) fn fault(&mut self, ending: Ending, reason: impl ToString, now: DateTime<Utc>) {
+        self.end(ending, JobState::Faulted, now);
+        self.report.fault = Some(reason.to_string());
+    }
+}

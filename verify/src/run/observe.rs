@@ -1,0 +1,145 @@
+//! Finds out what became of the submitted jobs.
+
+use chrono::{DateTime, Utc};
+
+use super::Result;
+use super::engine::Engine;
+use crate::fleet::{Sighting, Ticket};
+use crate::history::{Ending, Job, Phase, Submission, before};
+use crate::job::{BuildStatus, Fault, JobResult, Outcome, TestResult, TestStatus};
+use crate::verdict::JobState;
+
+impl Engine {
+    pub(super) fn observe(&mut self, now: DateTime<Utc>) -> Result<()> {
+        let mut jobs = self.history.live_jobs()?;
+        jobs.retain(|job| job.phase != Phase::Waiting);
+        let tickets: Vec<_> = jobs.iter().map(|job| self.layout.ticket(job.id())).collect();
+        // Results are read afterwards: a job that was seen to be over has written all that it will.
+        let sightings = self.executor.sight(&tickets);
+        for ((known, ticket), sighting) in jobs.iter().zip(tickets).zip(sightings) {
+            let mut job = known.clone();
+            if job.report.node.is_none()
+                && let Some(node) = self.executor.node(&ticket)
+            {
+                job.report.node = Some(node.clone());
+                job.runners = vec![node];
+            }
+            let mut outcome = None;
+            match ticket.folder.result() {
+                Ok(Some(result)) => outcome = self.accept(&mut job, result, now)?,
+                Ok(None) => self.follow(&mut job, ticket, sighting, now),
+                Err(error) => job.fault(Ending::Spoiled, error, now),
+            }
+            if job != *known {
+                self.update(&job, outcome.as_ref())?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn update(&self, job: &Job, outcome: Option<&Outcome>) -> Result<()> {
+        if let Some(fault) = &job.report.fault {
+            tracing::warn!(run = %job.run, job = %job.id(), lane = %job.report.lane, "{fault}");
+        }
+        self.history.atomically(|| {
+            self.history.save_job(job)?;
+            outcome.map_or(Ok(()), |outcome| self.history.set_outcome(job.id(), outcome))?;
+            if job.is_live() { Ok(()) } else { self.history.set_stale(&job.run, true) }
+        })
+    }
+
+    /// For a job that has no result yet.
+    fn follow(&mut self, job: &mut Job, ticket: Ticket, sighting: Sighting, now: DateTime<Utc>) {
+        let confirmed = Phase::Submitted(Submission::Confirmed);
+        let waiting_for = match sighting {
+            Sighting::Running => {
+                job.phase = confirmed;
+                job.report.state = JobState::Running;
+                job.report.started.get_or_insert(now);
+                return;
+            }
+            Sighting::Queued { reason } => {
+                job.phase = confirmed;
+                reason
+            }
+            Sighting::Absent if job.phase != confirmed && job.report.node.is_none() => {
+                job.phase = Phase::Waiting;
+                return;
+            }
+            Sighting::Absent => return job.fault(Ending::Spoiled, "the job vanished", now),
+            Sighting::Ended { how } => {
+                return job.fault(Ending::Spoiled, format!("the job was lost: {how}"), now);
+            }
+            Sighting::Unknown if job.report.node.is_some() => return,
+            Sighting::Unknown => "no word from the scheduler".into(),
+        };
+        if self.is_overdue(job, now) {
+            self.executor.cancel(&[ticket]);
+            let reason = format!("no node took the job before its queue deadline ({waiting_for})");
+            job.fault(Ending::Hopeless, reason, now);
+        }
+    }
+
+    pub(super) fn is_overdue(&self, job: &Job, now: DateTime<Utc>) -> bool {
+        let deadline = self.config.slurm.as_ref().map(|slurm| slurm.queue_deadline);
+        deadline.zip(job.offered).is_some_and(|(deadline, since)| since < before(now, deadline))
+    }
+
+    /// Ends a job by its result, and returns its outcome if that says anything about the code.
+    fn accept(
+        &mut self,
+        job: &mut Job,
+        result: JobResult,
+        now: DateTime<Utc>,
+    ) -> Result<Option<Outcome>> {
+        let report = &mut job.report;
+        report.node.get_or_insert(result.node);
+        (report.started, report.finished) = (Some(result.started), Some(result.finished));
+        let passed = match &result.outcome {
+            Outcome::Fault(fault) => return self.suffer(job, fault, now).map(|()| None),
+            Outcome::Built(build) => {
+                (report.command_seconds, report.cache) = (build.command_seconds, build.cache);
+                build.status == BuildStatus::Complete
+            }
+            Outcome::Tested(tests) => {
+                report.command_seconds = tests.command_seconds;
+                report.gpu_seconds = tests.gpu_seconds;
+                if let Some(reason) = wrong_devices(job, tests) {
+                    job.fault(Ending::Spoiled, reason, now);
+                    return Ok(None);
+                }
+                let fine =
+                    |status: &_| matches!(status, TestStatus::Passed | TestStatus::Skipped(_));
+                tests.incomplete.is_none() && tests.tests.iter().all(|test| fine(&test.status))
+            }
+        };
+        job.end(Ending::Done, if passed { JobState::Passed } else { JobState::Failed }, now);
+        Ok(Some(result.outcome))
+    }
+
+    fn suffer(&mut self, job: &mut Job, fault: &Fault, now: DateTime<Utc>) -> Result<()> {
+        let hopeless = matches!(fault, Fault::Refused(_));
+        job.fault(if hopeless { Ending::Hopeless } else { Ending::Spoiled }, fault, now);
+        match fault {
+            Fault::SickDevice { uuid, .. } => {
+                // Of several local devices only that one is out. Of a cluster, the whole node is.
+                let runner = job.runners.iter().find(|runner| *runner == uuid);
+                match runner.or(job.runners.first()) {
+                    Some(runner) => self.quarantine(runner, fault.to_string(), now),
+                    None => Ok(()),
+                }
+            }
+            Fault::DiskFull(_) => self.make_room(),
+            Fault::Machine(_) | Fault::Refused(_) => Ok(()),
+        }
+    }
+}
+
+/// A node can be labelled wrongly, and a pass on other hardware is not what the lane promises.
+fn wrong_devices(job: &Job, tests: &TestResult) -> Option<String> {
+    let need = job.demand.gpu.as_ref()?;
+    let names: Vec<_> = tests.devices.iter().map(|device| device.name.as_str()).collect();
+    let right = names.len() >= need.count as usize
+        && tests.devices.iter().all(|device| need.accepts(device));
+    (!right).then(|| format!("the job asked for {need} and was given {names:?}"))
+}

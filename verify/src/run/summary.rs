@@ -1,0 +1,181 @@
+//! What a run has to show: at its end a report, and before that its first regression.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use chrono::{DateTime, Utc};
+
+use super::engine::Engine;
+use super::{Regression, Result, Revision, RunSpec};
+use crate::history::{Ending, Job, Phase, RunRow, before};
+use crate::job::{CacheHits, Outcome, TestOutcome, TestStatus};
+use crate::matrix::LaneName;
+use crate::triage::{Charge, Findings, Seen};
+use crate::verdict::{
+    Class, Effect, Failure, JobKind, JobReport, JobState, LogRef, Report, Scope, Subject,
+    TestCounts, Tested, Verdict,
+};
+
+/// The report, still to be judged.
+pub(super) fn report(
+    spec: &RunSpec,
+    mut findings: HashMap<LaneName, Findings>,
+    jobs: Vec<Job>,
+    time: Range<DateTime<Utc>>,
+) -> Report {
+    let tested =
+        |revision: &Revision| Tested { commit: revision.commit.clone(), tree: revision.tree };
+    let jobs: Vec<_> = jobs.into_iter().map(|job| job.report).collect();
+    let gpu_seconds = |keep: fn(&JobReport) -> bool| {
+        jobs.iter().filter(|job| keep(job)).fold(0.0, |sum, job| sum + job.gpu_seconds)
+    };
+    let mut report = Report {
+        run: spec.id.clone(),
+        verdict: Verdict::Incomplete,
+        reasons: Vec::new(),
+        scope: Scope::of(&spec.plan),
+        head: tested(&spec.head),
+        base: spec.base.as_ref().map(tested),
+        cancelled: false,
+        lanes: Vec::new(),
+        failures: Vec::new(),
+        waivers: Vec::new(),
+        tests: TestCounts::default(),
+        gpu_seconds: gpu_seconds(|_| true),
+        baseline_gpu_seconds: gpu_seconds(|job| job.baseline),
+        audit_gpu_seconds: 0.0,
+        cache: jobs
+            .iter()
+            .filter_map(|job| job.cache)
+            .reduce(|a, b| CacheHits { hits: a.hits + b.hits, misses: a.misses + b.misses }),
+        jobs: Vec::new(),
+        warnings: Vec::new(),
+        started: time.start,
+        finished: time.end,
+    };
+    for lane in &spec.plan.lanes {
+        let unfinished = || Findings::gap(lane, "it was cancelled before it finished".into());
+        let found = findings.remove(&lane.name).unwrap_or_else(unfinished);
+        report.tests += found.lane.tests;
+        report.audit_gpu_seconds += found.audit_gpu_seconds;
+        let warnings =
+            found.lane.warnings.iter().map(|warning| format!("{}: {warning}", lane.name));
+        report.warnings.extend(warnings);
+        report.failures.extend(found.failures);
+        report.lanes.push(found.lane);
+    }
+    if !report.lanes.is_empty() && report.lanes.iter().all(|lane| lane.advisory) {
+        report.warnings.push("Every lane is advisory, so nothing could block this change.".into());
+    }
+    report.failures.extend(jobs.iter().filter_map(infrastructure));
+    Report { jobs, ..report }
+}
+
+/// Only shown. If no later attempt made up for it, its lane has a gap.
+fn infrastructure(job: &JobReport) -> Option<Failure> {
+    let place = job.node.as_ref().map(|node| format!(" on {node}")).unwrap_or_default();
+    Some(Failure {
+        explanation: format!("Attempt {}{place} says nothing about the code.", job.attempt),
+        errors: vec![job.fault.clone()?],
+        ..Failure::new(&job.lane, Subject::Job, Class::Infrastructure, Effect::Excused)
+    })
+}
+
+impl Engine {
+    /// The head's failed tests in lanes that have not been judged yet, running jobs included.
+    fn unjudged_failures(&self, spec: &RunSpec) -> Result<Vec<(Job, TestOutcome)>> {
+        let finished = self.history.finished_lanes(&spec.id)?;
+        let mut failures = Vec::new();
+        for job in self.history.jobs(&spec.id)? {
+            let JobReport { kind, baseline, lane, state, .. } = &job.report;
+            if *kind == JobKind::Build || *baseline || finished.contains(lane) {
+                continue;
+            }
+            let tests = match job.phase {
+                Phase::Submitted(_) => self.layout.job(job.id()).progress(),
+                Phase::Ended(Ending::Done) if *state == JobState::Failed => {
+                    let Some(Outcome::Tested(result)) = self.history.outcome(job.id())? else {
+                        continue;
+                    };
+                    result.tests
+                }
+                _ => continue,
+            };
+            let failed =
+                tests.into_iter().filter(|test| matches!(test.status, TestStatus::Failed(_)));
+            failures.extend(failed.map(|test| (job.clone(), test)));
+        }
+        Ok(failures)
+    }
+
+    /// Cancelling a run must not be a way to lose a failure.
+    pub(super) fn charge_unjudged_failures(
+        &self,
+        spec: &RunSpec,
+        now: DateTime<Utc>,
+    ) -> Result<()> {
+        for (job, TestOutcome { name, status, log, .. }) in self.unjudged_failures(spec)? {
+            if let (Some(lane), TestStatus::Failed(failure), true) =
+                (spec.plan.lane(&job.report.lane), status, spec.keeps_charges())
+            {
+                let log = log.map(|name| LogRef { job: job.report.id, name });
+                let charge = Charge { failure, log, proven: false };
+                self.history.add_charge(
+                    &spec.key(lane, &self.config.host()),
+                    &name,
+                    &charge,
+                    now,
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn first_regression(
+        &self,
+        spec: &RunSpec,
+        row: &RunRow,
+        now: DateTime<Utc>,
+    ) -> Result<Option<Regression>> {
+        let Some(tip) = spec.base_tree() else { return Ok(None) };
+        let counts = |lane: &LaneName, name: &str| {
+            let waived = row.waivers.iter().any(|waiver| waiver.test == name);
+            spec.plan.lane(lane).filter(|lane| !lane.advisory && !waived)
+        };
+        if row.stale {
+            let findings = self.history.findings(&spec.id)?.into_values();
+            let judged = findings.flat_map(|findings| findings.failures).find(|failure| {
+                failure.class == Class::Regression
+                    && counts(&failure.lane, failure.subject.name()).is_some()
+            });
+            if let Some(Failure { lane, subject, errors, .. }) = judged {
+                return Ok(Some(Regression { lane, name: subject.name().to_owned(), errors }));
+            }
+        }
+        let flaky_since = before(now, spec.plan.rules.flaky_window);
+        let mut past = HashMap::new();
+        for (job, TestOutcome { name, status, .. }) in self.unjudged_failures(spec)? {
+            let (Some(lane), TestStatus::Failed(failure)) =
+                (counts(&job.report.lane, &name), status)
+            else {
+                continue;
+            };
+            if !past.contains_key(&lane.name) {
+                let key = spec.key(lane, &self.config.host());
+                let flaky = self.history.flaky(&key, flaky_since)?;
+                past.insert(&lane.name, (self.history.baseline(&key, tip)?, flaky));
+            }
+            let (on_tip, flaky) = &past[&lane.name];
+            let is_new = on_tip.listed.as_ref().is_some_and(|listed| !listed.contains(&name));
+            if (is_new || on_tip.tests.get(&name) == Some(&Seen::Passed)) && !flaky.contains(&name)
+            {
+                return Ok(Some(Regression {
+                    lane: job.report.lane,
+                    name,
+                    errors: failure.errors,
+                }));
+            }
+        }
+        Ok(None)
+    }
+}

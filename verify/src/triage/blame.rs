@@ -1,0 +1,173 @@
+//! Whose fault one test's or build's result is.
+
+use super::signature::is_covered_by;
+use super::{Charge, Seen, Tip};
+use crate::job::Failure;
+use crate::verdict::{Class, Effect};
+
+/// What the target's tip has to say about one test.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum OnTip<'a> {
+    /// The run has no base.
+    NotAsked,
+    /// The tip does not build, or its job was lost.
+    Unknown,
+    Absent,
+    Seen(&'a Seen),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Case<'a> {
+    /// `None` if the head has no such test.
+    pub head: Option<&'a Seen>,
+    pub tip: OnTip<'a>,
+    /// A landed tree has lately both failed and passed it in this lane.
+    pub flaky: bool,
+    pub audited: bool,
+    pub charge: Option<&'a Charge>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Ruling {
+    Fine,
+    Skip(&'static str),
+    Fault(Blame),
+}
+
+/// The last part is the explanation.
+pub(super) type Blame = (Class, Effect, &'static str);
+
+const NO_BASE: Blame = (Class::Unattributed, Effect::Fails, "It fails.");
+const NO_BASELINE: Blame = (
+    Class::Unattributed,
+    Effect::LeavesIncomplete,
+    "It could not be tried on the target's tip, so whose fault this is remains unknown.",
+);
+const SAME_ON_TIP: Blame =
+    (Class::AlreadyFailing, Effect::Excused, "It fails in the same way on the target's tip.");
+const FLAKY: Blame = (
+    Class::Flaky,
+    Effect::Excused,
+    "It failed and then passed, as it lately did on a landed tree.",
+);
+const DISAGREEMENT: Blame = (
+    Class::AuditDisagreement,
+    Effect::Fails,
+    "It did not pass, though it passed before with what seemed the same inputs. Its passes will \
+     not be reused again.",
+);
+const STANDING: Blame = regression(
+    "An earlier run showed that this change breaks it. That stands until the change differs, the \
+     test proves flaky on the tip, or it is waived.",
+);
+const RACE: Blame = regression(
+    "It failed and then passed, which no landed tree has lately done. That is how a race looks.",
+);
+
+const fn regression(explanation: &'static str) -> Blame {
+    (Class::Regression, Effect::Fails, explanation)
+}
+
+const fn vanished(explanation: &'static str) -> Blame {
+    (Class::Vanished, Effect::Fails, explanation)
+}
+
+pub(super) fn build(failure: &Failure, tip: &Tip<Option<Failure>>) -> Blame {
+    match tip {
+        Tip::NotAsked => NO_BASE,
+        Tip::Unbuildable | Tip::Unavailable(_) => NO_BASELINE,
+        Tip::Known(None) => regression("The target's tip builds."),
+        Tip::Known(Some(there)) => compare(failure, there),
+    }
+}
+
+pub(super) fn rule(case: Case) -> Ruling {
+    let Some(head) = case.head else { return missing(case.tip) };
+    let stands = case.charge.is_some_and(|charge| charge.proven) && !case.flaky;
+    Ruling::Fault(match (head, case.charge) {
+        _ if case.audited && *head != Seen::Passed => DISAGREEMENT,
+        (Seen::Failed(failure), _) => match failed(failure, case.tip) {
+            (class, ..) if stands && class != Class::Regression => STANDING,
+            blame => blame,
+        },
+        _ if stands => STANDING,
+        (Seen::Intermittent(failure), _) | (Seen::Passed, Some(Charge { failure, .. })) => {
+            intermittent(failure, case)
+        }
+        (Seen::Passed, None) => return Ruling::Fine,
+        (Seen::Skipped(_), _) => return skipped(case.tip),
+        (Seen::NotRun(_), _) => not_run(case.tip),
+    })
+}
+
+fn compare(here: &Failure, there: &Failure) -> Blame {
+    if is_covered_by(here, there) {
+        SAME_ON_TIP
+    } else if here.truncated && is_covered_by(&Failure { truncated: false, ..here.clone() }, there)
+    {
+        let explanation = "It fails on the target's tip too, with too many errors to compare.";
+        (Class::Unattributed, Effect::LeavesIncomplete, explanation)
+    } else {
+        regression("It fails on the target's tip too, but in another way.")
+    }
+}
+
+fn failed(failure: &Failure, tip: OnTip) -> Blame {
+    match tip {
+        OnTip::NotAsked => NO_BASE,
+        OnTip::Unknown | OnTip::Seen(Seen::NotRun(_)) => NO_BASELINE,
+        OnTip::Absent => regression("It is new, and it fails."),
+        OnTip::Seen(Seen::Passed) => regression("It passes on the target's tip."),
+        OnTip::Seen(Seen::Skipped(_)) => regression("It is skipped on the target's tip."),
+        OnTip::Seen(Seen::Intermittent(_)) => {
+            regression("It failed every attempt here, and passes at times on the target's tip.")
+        }
+        OnTip::Seen(Seen::Failed(there)) => compare(failure, there),
+    }
+}
+
+fn intermittent(failure: &Failure, case: Case) -> Blame {
+    match case.tip {
+        _ if case.flaky => FLAKY,
+        OnTip::Seen(Seen::Passed | Seen::Intermittent(_)) => RACE,
+        tip => failed(failure, tip),
+    }
+}
+
+fn missing(tip: OnTip) -> Ruling {
+    match tip {
+        OnTip::Seen(seen) if seen.ran() => {
+            Ruling::Fault(vanished("It runs on the target's tip, and is gone."))
+        }
+        OnTip::Unknown => Ruling::Fault(NO_BASELINE),
+        _ => Ruling::Fine,
+    }
+}
+
+fn skipped(tip: OnTip) -> Ruling {
+    match tip {
+        OnTip::Seen(seen) if seen.ran() => {
+            Ruling::Fault(vanished("It runs on the target's tip, and is now skipped."))
+        }
+        OnTip::Seen(_) => Ruling::Skip("it does not run on the target's tip either"),
+        OnTip::Absent => Ruling::Skip("it is new"),
+        OnTip::NotAsked => Ruling::Skip("it asked to be skipped"),
+        OnTip::Unknown => Ruling::Fault(NO_BASELINE),
+    }
+}
+
+fn not_run(tip: OnTip) -> Blame {
+    match tip {
+        OnTip::Seen(seen) if seen.ran() => {
+            vanished("It runs on the target's tip, and could not be run here.")
+        }
+        OnTip::Seen(Seen::NotRun(_)) => {
+            let explanation = "It cannot be run, here or on the target's tip.";
+            (Class::AlreadyFailing, Effect::LeavesIncomplete, explanation)
+        }
+        OnTip::Seen(_) | OnTip::Absent => regression("It could not be run."),
+        OnTip::NotAsked | OnTip::Unknown => {
+            (Class::Unattributed, Effect::LeavesIncomplete, "It could not be run.")
+        }
+    }
+}

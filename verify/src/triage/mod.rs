@@ -1,0 +1,277 @@
+//! Whose fault each failure is. Evidence goes in and findings come out; nothing here runs a job.
+
+mod blame;
+mod seen;
+mod signature;
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use blame::{Case, OnTip, Ruling};
+pub(crate) use seen::{Charge, Observation, Seen, TreeResults};
+
+use crate::job;
+use crate::matrix::Lane;
+use crate::verdict::{
+    Class, Effect, Excuse, Failure, Hardware, LaneReport, LogRef, Subject, TestCounts, Verdict,
+};
+
+/// All that one lane's jobs, and the past, have shown.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Evidence {
+    pub build: Option<BrokenBuild>,
+    /// What the fleet left unproven.
+    pub gaps: Vec<String>,
+    /// The head's tests, but for those that the fleet lost or the build left out.
+    pub tests: BTreeMap<String, Observation>,
+    /// Every test that the head has, if that is known.
+    pub listed: Option<BTreeSet<String>>,
+    pub unbuilt: BTreeSet<String>,
+    pub reused: BTreeSet<String>,
+    pub audited: BTreeSet<String>,
+    pub audit_gpu_seconds: f64,
+    pub hardware: BTreeSet<Hardware>,
+    pub tip: Tip<TreeResults>,
+    pub flaky: BTreeSet<String>,
+    pub charges: BTreeMap<String, Charge>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct BrokenBuild {
+    pub failure: job::Failure,
+    pub log: LogRef,
+    /// How the tip's build fails, if it does.
+    pub tip: Tip<Option<job::Failure>>,
+}
+
+/// What asking the target's tip gave.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Tip<T> {
+    #[default]
+    NotAsked,
+    /// It fails before it has any tests.
+    Unbuildable,
+    /// The fleet gave no answer, for this reason.
+    Unavailable(String),
+    Known(T),
+}
+
+/// A lane's part of the report, before waivers are applied.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Findings {
+    pub lane: LaneReport,
+    pub failures: Vec<Failure>,
+    pub audit_gpu_seconds: f64,
+}
+
+pub(crate) fn findings(lane: &Lane, evidence: &Evidence, already_failing_blocks: bool) -> Findings {
+    let mut findings = Findings::blank(lane, evidence);
+    let old_build = evidence.build.as_ref().map(|build| findings.add_build(build, evidence));
+    for test in evidence.cases() {
+        // Once the change has broken the build, the tests that it took away say nothing new.
+        if old_build != Some(false) || evidence.tests.contains_key(test) {
+            findings.add_test(test, evidence);
+        }
+    }
+    if !lane.build_only {
+        findings.add_baseline(&evidence.tip);
+        findings.demand_a_pass();
+    }
+    for failure in &mut findings.failures {
+        if already_failing_blocks && failure.class == Class::AlreadyFailing {
+            failure.effect = Effect::Fails;
+        }
+    }
+    findings
+}
+
+impl Evidence {
+    /// The head's tests that have a result, then the tip's that the head lacks.
+    fn cases(&self) -> impl Iterator<Item = &String> {
+        let on_tip = match &self.tip {
+            Tip::Known(results) => results.listed.as_ref(),
+            _ => None,
+        };
+        self.tests.keys().chain(self.missing_from(on_tip))
+    }
+
+    fn missing_from<'a>(
+        &'a self,
+        on_tip: Option<&'a BTreeSet<String>>,
+    ) -> impl Iterator<Item = &'a String> {
+        on_tip.zip(self.listed.as_ref()).into_iter().flat_map(|(tip, head)| tip.difference(head))
+    }
+
+    /// Which of the tip's tests must have a result there before this lane can be judged.
+    pub fn questions_for(&self, on_tip: &BTreeSet<String>) -> BTreeSet<String> {
+        let doubtful = self.tests.iter().filter(|(test, observation)| {
+            observation.seen != Seen::Passed || self.charges.contains_key(*test)
+        });
+        let doubtful = doubtful.map(|(test, _)| test).filter(|test| on_tip.contains(*test));
+        doubtful.chain(self.missing_from(Some(on_tip))).cloned().collect()
+    }
+
+    fn on_tip(&self, test: &str) -> OnTip<'_> {
+        match &self.tip {
+            Tip::NotAsked => OnTip::NotAsked,
+            Tip::Known(TreeResults { listed: Some(listed), .. }) if !listed.contains(test) => {
+                OnTip::Absent
+            }
+            Tip::Known(results) => results.tests.get(test).map_or(OnTip::Unknown, OnTip::Seen),
+            Tip::Unbuildable => {
+                static NOT_BUILT: Seen = Seen::NotRun(String::new());
+                OnTip::Seen(&NOT_BUILT)
+            }
+            Tip::Unavailable(_) => OnTip::Unknown,
+        }
+    }
+
+    fn counts(&self) -> TestCounts {
+        let count = |keep: fn(&Seen) -> bool| self.tests.values().filter(|o| keep(&o.seen)).count();
+        TestCounts {
+            run: count(Seen::ran) - self.reused.len(),
+            reused: self.reused.len(),
+            failed: count(|seen| matches!(seen, Seen::Failed(_))),
+            skipped: count(|seen| !seen.ran()) + self.unbuilt.len(),
+            audited: self.audited.len(),
+        }
+    }
+}
+
+impl Findings {
+    /// A lane that got nowhere.
+    pub fn gap(lane: &Lane, gap: String) -> Self {
+        Self::blank(lane, &Evidence { gaps: vec![gap], ..Evidence::default() })
+    }
+
+    fn blank(lane: &Lane, evidence: &Evidence) -> Self {
+        let lane = LaneReport {
+            name: lane.name.clone(),
+            project: lane.project.clone(),
+            axes: lane.axes.clone(),
+            gpu: lane.gpu.clone(),
+            sanitizer: lane.sanitizer,
+            build_only: lane.build_only,
+            advisory: lane.advisory,
+            verdict: Verdict::Incomplete,
+            gaps: evidence.gaps.clone(),
+            excuses: Vec::new(),
+            warnings: Vec::new(),
+            hardware: evidence.hardware.iter().cloned().collect(),
+            tests: evidence.counts(),
+            carried_from: None,
+        };
+        Self { lane, failures: Vec::new(), audit_gpu_seconds: evidence.audit_gpu_seconds }
+    }
+
+    fn add(&mut self, subject: Subject, class: Class, effect: Effect, why: &str) -> &mut Failure {
+        let failure = Failure::new(&self.lane.name, subject, class, effect);
+        self.failures.push_mut(Failure { explanation: why.to_owned(), ..failure })
+    }
+
+    /// Returns whether the tip has the same failure.
+    fn add_build(&mut self, build: &BrokenBuild, evidence: &Evidence) -> bool {
+        let (class, mut effect, mut why) = blame::build(&build.failure, &build.tip);
+        let old = class == Class::AlreadyFailing;
+        if old && !self.lane.build_only && evidence.listed.is_none() {
+            effect = Effect::LeavesIncomplete;
+            why = "It fails in the same way on the target's tip, and keeps the tests from running.";
+        }
+        self.add(Subject::Build, class, effect, why).quote(&build.failure, Some(&build.log));
+        for test in evidence.unbuilt.iter().filter(|_| old) {
+            let why = "A build failure that the target's tip has too kept it from running.";
+            self.add(Subject::Unbuilt(test.clone()), class, Effect::LeavesIncomplete, why)
+                .quote(&build.failure, Some(&build.log));
+        }
+        old
+    }
+
+    fn add_test(&mut self, test: &str, evidence: &Evidence) {
+        let (head, charge) = (evidence.tests.get(test), evidence.charges.get(test));
+        let seen = head.map(|head| &head.seen);
+        let (class, effect, why) = match blame::rule(Case {
+            head: seen,
+            tip: evidence.on_tip(test),
+            flaky: evidence.flaky.contains(test),
+            audited: evidence.audited.contains(test),
+            charge,
+        }) {
+            Ruling::Fine => return,
+            Ruling::Skip(reason) => {
+                return self.lane.excuses.push(Excuse { test: test.into(), reason: reason.into() });
+            }
+            Ruling::Fault(blame) => blame,
+        };
+        if matches!(seen, Some(Seen::Passed | Seen::Intermittent(_))) && class != Class::Flaky {
+            self.lane.tests.failed += 1;
+        }
+        let now = head.and_then(|head| Some((head.seen.failure()?, head.log.as_ref())));
+        let shown = now.or(charge.map(|charge| (&charge.failure, charge.log.as_ref())));
+        if class == Class::AlreadyFailing && shown.is_some_and(|(failure, _)| failure.aborted) {
+            let warning =
+                format!("{test} aborts on the target's tip too, so its later cases did not run.");
+            self.lane.warnings.push(warning);
+        }
+        let failure = self.add(Subject::Test(test.to_owned()), class, effect, why);
+        failure.command = head.and_then(|head| head.command.clone());
+        if let Some((shown, log)) = shown {
+            failure.quote(shown, log);
+        } else if let Some(Seen::Skipped(reason) | Seen::NotRun(reason)) = seen {
+            failure.ending.clone_from(reason);
+            failure.log = head.and_then(|head| head.log.clone());
+        }
+    }
+
+    fn add_baseline(&mut self, tip: &Tip<TreeResults>) {
+        match tip {
+            Tip::Unavailable(reason) => {
+                let why =
+                    "The target's tip could not be tried, so a test may have vanished unseen.";
+                self.add(Subject::Baseline, Class::Infrastructure, Effect::LeavesIncomplete, why)
+                    .errors = vec![reason.clone()];
+            }
+            Tip::Unbuildable => self.lane.warnings.push(
+                "The target's tip does not build, so there are no tests to compare with.".into(),
+            ),
+            Tip::NotAsked | Tip::Known(_) => {}
+        }
+    }
+
+    /// Excuses alone prove nothing: a lane whose every test fails for want of a device fails on the
+    /// tip too.
+    fn demand_a_pass(&mut self) {
+        let explained = self.failures.iter().any(|failure| {
+            failure.effect != Effect::Excused && failure.subject != Subject::Baseline
+        });
+        let tests = self.lane.tests;
+        if tests.passed() > 0 || !self.lane.gaps.is_empty() {
+            return;
+        }
+        if tests.failed > 0 {
+            let excused =
+                self.failures.iter_mut().filter(|failure| failure.effect == Effect::Excused);
+            for failure in excused.filter(|failure| failure.subject != Subject::Build) {
+                failure.effect = Effect::LeavesIncomplete;
+                failure.explanation += " No test of this lane passed, so the lane proves nothing.";
+            }
+        } else if !explained {
+            let gap =
+                if tests.skipped > 0 { "Every test was skipped." } else { "It has no tests." };
+            self.lane.gaps.push(gap.into());
+        }
+    }
+}
+
+impl Failure {
+    fn quote(&mut self, failure: &job::Failure, log: Option<&LogRef>) {
+        /// Enough for a reader. The comparison with the tip has used them all.
+        const LINES: usize = 20;
+        self.ending.clone_from(&failure.ending);
+        self.errors = failure.errors.iter().take(LINES).cloned().collect();
+        self.cases = failure.cases.iter().take(LINES).cloned().collect();
+        self.log = log.cloned();
+    }
+}
