@@ -1,1 +1,37 @@
-//! Everything that reads or writes git objects.
+//! Everything that reads or writes git objects. `docs/picking.md` explains the methods.
+//!
+//! The functions here take commit ids and touch no ref, index or work tree. They block, so
+//! asynchronous callers move them to a thread.
+
+mod commit;
+mod compare;
+mod conflict;
+mod error;
+mod history;
+mod markers;
+mod merge;
+mod message;
+mod objects;
+pub mod oid;
+mod patch;
+mod pick;
+mod prerequisites;
+mod report;
+mod repository;
+mod tree;
+
+pub use commit::Committer;
+pub use compare::{Comparison, FileDifference, compare};
+pub use conflict::{ConflictKind, Hunk, PathConflict};
+pub use error::{Error, Result};
+pub use history::{
+    Audit, Backport, Evidence, Link, MergeMethod, Merged, Original, Presence, Reverts, Sighting,
+    audit, audit_range, merged_commits, oldest_first, presence, reverted_by,
+};
+pub use markers::{Marker, added_markers};
+pub use message::{pull_number, pull_numbers};
+pub use patch::{Size, change_id};
+pub use pick::{Conflict, Merge, Pick, Picked, Trial, merge, pick, pick_with_markers, try_pick};
+pub use prerequisites::{Prerequisite, prerequisites};
+pub use report::{AuditReport, PickReport};
+pub use repository::{changed_paths, open, read_file, resolve, subject};

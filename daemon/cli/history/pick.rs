@@ -1,0 +1,52 @@
+use std::path::PathBuf;
+
+use crate::cli::output::{self, Exit};
+use crate::git::{self, Committer, Pick, PickReport};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A bare repository or a work tree
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    repo: PathBuf,
+    /// The branch or commit to pick onto
+    #[arg(long, value_name = "REV")]
+    onto: String,
+    /// On a conflict, look for earlier commits that would make the pick clean
+    #[arg(long)]
+    prerequisites: bool,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    /// The commits, in the order to pick them. A merge stands for all that it brought in
+    #[arg(value_name = "COMMIT", required = true)]
+    commits: Vec<String>,
+}
+
+pub fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
+    let repo = git::open(&arguments.repo)?;
+    let onto = git::resolve(&repo, &arguments.onto)?;
+    let sources = arguments.commits.iter().map(|revision| git::resolve(&repo, revision));
+    let sources = sources.collect::<git::Result<Vec<_>>>()?;
+    let pick = git::pick(&repo, onto, &sources, &Committer::of_user(&repo, chrono::Utc::now()))?;
+    let conflicts = matches!(pick, Pick::Conflict(_));
+    let mut report = PickReport::new(&repo, &arguments.onto, onto, &sources, pick.clone())?;
+    if conflicts && arguments.prerequisites {
+        report = report.with_prerequisites(git::prerequisites(&repo, onto, &sources)?);
+    }
+    if arguments.json {
+        output::json(&report)?;
+    } else {
+        output::line(&report)?;
+        match pick {
+            Pick::Clean(picked) => output::note(format_args!(
+                "No ref was changed. To keep the result: git branch NAME {}",
+                picked.commit
+            )),
+            Pick::Conflict(_) if !arguments.prerequisites => {
+                output::note("Add --prerequisites to look for earlier commits that make it clean.");
+            }
+            Pick::Conflict(_) | Pick::Empty => {}
+        }
+    }
+    Ok(Exit::passed_if(!conflicts))
+}

@@ -1,0 +1,80 @@
+//! Writes the commit of a pick, byte by byte, so that nothing of the original is re-encoded.
+
+use std::io::{Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use chrono::{DateTime, Utc};
+use git2::{Commit, ObjectType, Oid, Repository};
+
+use super::{Error, Result, message};
+
+/// Who makes a pick, and when. The same committer and inputs give the same commit ids.
+#[derive(Clone, Debug)]
+pub struct Committer {
+    pub name: String,
+    pub email: String,
+    pub time: DateTime<Utc>,
+    /// A private SSH key without a passphrase.
+    pub signing_key: Option<PathBuf>,
+}
+
+impl Committer {
+    /// The person that git would name in `repo`, or else Stablehand. It does not sign.
+    pub fn of_user(repo: &Repository, time: DateTime<Utc>) -> Self {
+        let config = repo.config().ok();
+        let setting = |variable, key, default: &str| {
+            let configured = || config.as_ref()?.get_string(key).ok();
+            std::env::var(variable).ok().or_else(configured).unwrap_or_else(|| default.to_owned())
+        };
+        let name = setting("GIT_COMMITTER_NAME", "user.name", "Stablehand");
+        let email = setting("GIT_COMMITTER_EMAIL", "user.email", "stablehand@localhost");
+        Self { name, email, time, signing_key: None }
+    }
+
+    fn header(&self) -> String {
+        let plain = |text: &str| text.trim().replace(['<', '>', '\n', '\0'], "");
+        let (name, email) = (plain(&self.name), plain(&self.email));
+        format!("committer {name} <{email}> {} +0000\n", self.time.timestamp())
+    }
+}
+
+/// Commits `tree` on `parent` with the author and message of `source`, but not its signature.
+pub fn write_pick(
+    repo: &Repository,
+    source: &Commit,
+    parent: Oid,
+    tree: Oid,
+    committer: &Committer,
+) -> Result<Oid> {
+    let copied = |field: &str| match source.header_field_bytes(field) {
+        Ok(value) => [field.as_bytes(), b" ", &value, b"\n"].concat(),
+        Err(_) => Vec::new(),
+    };
+    let ancestry = format!("tree {tree}\nparent {parent}\n").into_bytes();
+    let mut header =
+        [ancestry, copied("author"), committer.header().into_bytes(), copied("encoding")].concat();
+    let message = message::with_origin(source.message_raw_bytes(), source.id());
+    if let Some(key) = &committer.signing_key {
+        let signature = sign(key, &[&header[..], b"\n", &message].concat())
+            .map_err(|error| Error::Signing { key: key.clone(), reason: error.to_string() })?;
+        header.extend(format!("gpgsig {}\n", signature.trim_end().replace('\n', "\n ")).bytes());
+    }
+    Ok(repo.odb()?.write(ObjectType::Commit, &[&header[..], b"\n", &message].concat())?)
+}
+
+fn sign(key: &Path, content: &[u8]) -> std::io::Result<String> {
+    let mut input = tempfile::tempfile()?;
+    input.write_all(content)?;
+    input.rewind()?;
+    let mut command = Command::new("ssh-keygen");
+    // An empty passphrase makes a locked key fail instead of waiting at a prompt.
+    command.args(["-Y", "sign", "-n", "git", "-P", "", "-f"]).arg(key).stdin(input);
+    let output = command.output().map_err(|error| {
+        std::io::Error::other(format!("cannot run ssh-keygen ({error}); install OpenSSH's client"))
+    })?;
+    if !output.status.success() {
+        return Err(std::io::Error::other(String::from_utf8_lossy(&output.stderr).trim()));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}

@@ -1,0 +1,124 @@
+//! Conflicts as they are stored and shown.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Result;
+use super::merge::xdiff::{self, LONG_MARKER, Style};
+use super::merge::{Clash, is_binary};
+use super::objects::Objects;
+use super::tree::{Entry, show};
+use crate::text::clip;
+
+const MOST_HUNKS: usize = 5;
+const MOST_LINES_A_SIDE: usize = 8;
+const LONGEST_LINE: usize = 160;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum ConflictKind {
+    Content,
+    #[serde(rename = "add/add")]
+    AddAdd,
+    #[serde(rename = "modify/delete")]
+    ModifyDelete,
+    #[serde(rename = "rename/delete")]
+    RenameDelete,
+    #[serde(rename = "rename/rename")]
+    RenameRename,
+    #[serde(rename = "file/directory")]
+    FileDirectory,
+    DirectoryRename,
+    AmbiguousRename,
+    Binary,
+    Mode,
+    Type,
+    Symlink,
+    Submodule,
+    Attribute,
+}
+
+impl fmt::Display for ConflictKind {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PathConflict {
+    pub path: String,
+    pub kind: ConflictKind,
+    /// The first few, shortened. Only conflicts in text have any.
+    pub hunks: Vec<Hunk>,
+    /// How many hunks there are in all.
+    pub hunk_count: usize,
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hunk {
+    /// Where it starts in the file as merged with the target's side of each conflict, from 1.
+    pub line: usize,
+    /// The target's, the base's and the change's lines between conflict markers.
+    pub text: String,
+}
+
+pub(super) fn describe(objects: &Objects, clashes: &[Clash]) -> Result<Vec<PathConflict>> {
+    let describe = |clash: &Clash| {
+        let mut hunks = hunks(objects, clash)?;
+        let hunk_count = hunks.len();
+        hunks.truncate(MOST_HUNKS);
+        let (path, note) = (show(&clash.path), clash.note.clone());
+        Ok(PathConflict { path, kind: clash.kind, hunks, hunk_count, note })
+    };
+    clashes.iter().map(describe).collect()
+}
+
+fn hunks(objects: &Objects, clash: &Clash) -> Result<Vec<Hunk>> {
+    if !matches!(clash.kind, ConflictKind::Content | ConflictKind::AddAdd) {
+        return Ok(Vec::new());
+    }
+    let read = |entry: Option<Entry>| match entry {
+        Some(entry) if entry.mode.is_regular() => objects.read(entry.id),
+        _ => Ok(Vec::new()),
+    };
+    let versions = clash.versions;
+    let texts = [&read(versions.base)?[..], &read(versions.ours)?, &read(versions.theirs)?];
+    if texts.iter().any(|text| is_binary(text)) {
+        return Ok(Vec::new());
+    }
+    Ok(parse_hunks(&String::from_utf8_lossy(&xdiff::merge(texts, Style::Explained)?.text)))
+}
+
+fn parse_hunks(merged: &str) -> Vec<Hunk> {
+    let markers = ["<", "|", "=", ">"].map(|sign| sign.repeat(LONG_MARKER));
+    let labels = [" target", " base", "", " change"];
+    let is_marker = |line: &str, at: usize| line.strip_prefix(&markers[at]) == Some(labels[at]);
+    let (mut lines, mut number, mut hunks) = (merged.lines(), 1, Vec::new());
+    while let Some(line) = lines.next() {
+        if !is_marker(line, 0) {
+            number += 1;
+            continue;
+        }
+        let mut hunk = Hunk { line: number, text: String::new() };
+        for part in 0..3 {
+            let side: Vec<_> =
+                lines.by_ref().take_while(|line| !is_marker(line, part + 1)).collect();
+            number += if part == 0 { side.len() } else { 0 };
+            hunk.text += &format!("{}{}\n{}", &markers[part][..7], labels[part], shorten(&side));
+        }
+        hunk.text += ">>>>>>> change";
+        hunks.push(hunk);
+    }
+    hunks
+}
+
+/// The first few lines, each ending in a newline, and a count of the rest.
+pub(super) fn shorten(lines: &[impl AsRef<str>]) -> String {
+    // A note in place of a single line would save nothing.
+    let kept = if lines.len() > MOST_LINES_A_SIDE + 1 { MOST_LINES_A_SIDE } else { lines.len() };
+    let shown = lines[..kept].iter().map(|line| format!("{}\n", clip(line.as_ref(), LONGEST_LINE)));
+    let rest = (kept < lines.len()).then(|| format!("… {} more lines\n", lines.len() - kept));
+    shown.chain(rest).collect()
+}

@@ -1,0 +1,235 @@
+//! Maps each commit of a branch to the commits of the source that it carries.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use git2::{Oid, Repository};
+use serde::{Deserialize, Serialize};
+
+use super::Evidence;
+use super::log::{Key, Log, Record};
+use super::reverts::Reverts;
+use super::twins::Twins;
+use crate::git::objects::Objects;
+use crate::git::repository::{contains, merge_base};
+use crate::git::{Result, oid, tree};
+
+/// Both lists are oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Audit {
+    pub backports: Vec<Backport>,
+    /// The commits that carry nothing from the source, such as version bumps and reverts.
+    #[serde(with = "oid::list")]
+    pub branch_only: Vec<Oid>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Backport {
+    #[serde(with = "oid")]
+    pub commit: Oid,
+    /// In the source's order. Never empty.
+    pub links: Vec<Link>,
+    /// The commit by which it stands reverted on the branch.
+    #[serde(with = "oid::optional")]
+    pub reverted_by: Option<Oid>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Link {
+    #[serde(with = "oid")]
+    pub source: Oid,
+    /// The source's pull request, if its subject names one.
+    pub number: Option<u64>,
+    /// The strongest that was found.
+    pub evidence: Evidence,
+    /// The commit that took this source out of the branch again. A bundle can lose just one.
+    #[serde(with = "oid::optional")]
+    pub reverted_on_branch: Option<Oid>,
+    #[serde(with = "oid::optional")]
+    pub reverted_on_source: Option<Oid>,
+}
+
+/// Audits the commits that `branch` has and `source` lacks.
+pub fn audit(repo: &Repository, source: Oid, branch: Oid) -> Result<Audit> {
+    audit_range(repo, source, source, branch)
+}
+
+/// Audits the commits that `head` has and `base` lacks, such as those of a pull request.
+pub fn audit_range(repo: &Repository, source: Oid, base: Oid, head: Oid) -> Result<Audit> {
+    merge_base(repo, source, head)?;
+    let objects = Objects::new(repo)?;
+    let branch = Log::read(repo, base, head)?;
+    let sources = Sources::read(&objects, head, source)?;
+    let mut reverts = Reverts::in_log(repo, &branch)?;
+
+    let mut found = HashMap::new();
+    for record in &branch.records {
+        let mut named = sources.named_by(record)?;
+        // A revert may quote its target's whole message.
+        for target in reverts.targets(record.id) {
+            let undone = found.get(&target);
+            named.retain(|id, _| {
+                *id != target && !undone.is_some_and(|all: &Found| all.contains_key(id))
+            });
+        }
+        found.insert(record.id, named);
+    }
+    sources.add_twins(&branch, &mut found)?;
+    for record in &branch.records {
+        if found[&record.id].is_empty() {
+            found.insert(record.id, sources.namesake(record)?.into_iter().collect());
+        }
+    }
+    found.retain(|_, sources| !sources.is_empty());
+    reverts.add_silent(&objects, &branch, &found.keys().copied().collect::<Vec<_>>())?;
+
+    let source_reverts = Reverts::in_log(repo, &sources.log)?;
+    let mut audit = Audit::default();
+    for commit in branch.records.iter().map(|record| record.id) {
+        let Some(found) = found.get(&commit) else {
+            audit.branch_only.push(commit);
+            continue;
+        };
+        let link = |(&source, &evidence)| {
+            let number = Record::read(repo, source)?.number();
+            let reverted_on_branch = reverts.of_carried(&branch, commit, source);
+            Ok(Link {
+                source,
+                number,
+                evidence,
+                reverted_on_branch,
+                reverted_on_source: source_reverts.of(source),
+            })
+        };
+        let mut links = found.iter().map(link).collect::<Result<Vec<_>>>()?;
+        links.sort_by_key(|link| sources.log.position(link.source));
+        let all_reverts: Option<Vec<Oid>> =
+            links.iter().map(|link| link.reverted_on_branch).collect();
+        audit.backports.push(Backport {
+            commit,
+            links,
+            reverted_by: all_reverts.map(|all| all[0]),
+        });
+    }
+    Ok(audit)
+}
+
+/// The sources of one commit.
+type Found = BTreeMap<Oid, Evidence>;
+
+/// The commits of the source that the branch lacks.
+struct Sources<'a> {
+    objects: &'a Objects<'a>,
+    tip: Oid,
+    log: Log,
+    by_key: HashMap<Key, Vec<usize>>,
+}
+
+impl<'a> Sources<'a> {
+    fn read(objects: &'a Objects<'a>, branch: Oid, tip: Oid) -> Result<Self> {
+        let log = Log::read(objects.repo, branch, tip)?;
+        let mut by_key = HashMap::<Key, Vec<usize>>::new();
+        for (at, record) in log.records.iter().enumerate() {
+            record.keys().for_each(|key| by_key.entry(key).or_default().push(at));
+        }
+        Ok(Self { objects, tip, log, by_key })
+    }
+
+    fn known_as(&self, key: &Key) -> impl Iterator<Item = &Record> + use<'_, 'a> {
+        self.by_key.get(key).into_iter().flatten().map(|&at| &self.log.records[at])
+    }
+
+    /// The sources that the message names by id or number.
+    fn named_by(&self, record: &Record) -> Result<Found> {
+        let repo = self.objects.repo;
+        let (mut found, mut copied) = (Found::new(), HashSet::new());
+        let mut claims = record.claims(repo);
+        claims.retain(|(evidence, _)| *evidence != Evidence::Title);
+        // A pick copies its source's message, and so whatever that message names.
+        for source in claims.iter().flat_map(|(_, key)| self.known_as(key)) {
+            let its_own: Vec<Key> = source.keys().collect();
+            copied.extend(
+                source
+                    .claims(repo)
+                    .into_iter()
+                    .map(|(_, key)| key)
+                    .filter(|key| !its_own.contains(key)),
+            );
+        }
+        for (evidence, key) in claims.into_iter().filter(|(_, key)| !copied.contains(key)) {
+            let mut ids: Vec<Oid> = self.known_as(&key).map(|source| source.id).collect();
+            // A commit from before the cut is picked when the branch has reverted it.
+            if let (Key::Commit(id), []) = (key, &ids[..])
+                && repo.find_commit(id).is_ok()
+                && contains(repo, self.tip, id)?
+            {
+                ids.push(id);
+            }
+            for id in ids {
+                found.entry(id).or_insert(evidence);
+            }
+        }
+        Ok(found)
+    }
+
+    /// Looks for the same change: to prove what a message hints at, or to find a source unaided.
+    fn add_twins(&self, branch: &Log, found: &mut HashMap<Oid, Found>) -> Result<()> {
+        let repo = self.objects.repo;
+        let mut unexplained = Twins::new(self.objects);
+        let mut any_unexplained = false;
+        for record in branch.records.iter().filter(|record| !record.is_merge) {
+            let sources = found.entry(record.id).or_default();
+            if sources.is_empty() {
+                unexplained.want(record.id, record.span(repo)?)?;
+                any_unexplained = true;
+            }
+            for (&source, evidence) in sources.iter_mut().filter(|(_, known)| !known.is_proof()) {
+                let mut twins = Twins::new(self.objects);
+                twins.want(source, Record::read(repo, source)?.span(repo)?)?;
+                *evidence = twins
+                    .of(record.span(repo)?)?
+                    .iter()
+                    .map(|twin| twin.1)
+                    .fold(*evidence, Ord::min);
+            }
+        }
+        let mut candidates = HashMap::<Oid, Vec<_>>::new();
+        for source in self.log.records.iter().filter(|_| any_unexplained) {
+            for (commit, evidence) in unexplained.of(source.span(repo)?)? {
+                candidates.entry(commit).or_default().push((source, evidence));
+            }
+        }
+        for record in &branch.records {
+            let rank = |(source, evidence): &(&Record, Evidence)| {
+                (
+                    source.title() != record.title(),
+                    *evidence,
+                    source.is_merge,
+                    source.time.abs_diff(record.time),
+                )
+            };
+            if let Some((source, evidence)) =
+                candidates.remove(&record.id).into_iter().flatten().min_by_key(rank)
+            {
+                found.insert(record.id, Found::from([(source.id, evidence)]));
+            }
+        }
+        Ok(())
+    }
+
+    /// The source with the same title that is nearest in time and touches a file of the same name.
+    fn namesake(&self, record: &Record) -> Result<Option<(Oid, Evidence)>> {
+        let file_names = |record: &Record| -> Result<HashSet<Vec<u8>>> {
+            let changes = tree::changes(self.objects, record.span(self.objects.repo)?)?;
+            Ok(changes.iter().map(|change| tree::split(&change.path).1.to_vec()).collect())
+        };
+        let mut namesakes: Vec<_> = self.known_as(&Key::Title(record.title().to_owned())).collect();
+        namesakes.sort_by_key(|source| source.time.abs_diff(record.time));
+        for source in namesakes {
+            let own = file_names(record)?;
+            if own.is_empty() || !own.is_disjoint(&file_names(source)?) {
+                return Ok(Some((source.id, Evidence::Title)));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,57 @@
+//! What a branch's history says: which commits a pull request left, what a branch carries, and
+//! what has been reverted.
+
+mod audit;
+mod log;
+mod merged;
+mod presence;
+mod reverts;
+mod twins;
+
+use serde::{Deserialize, Serialize};
+
+pub use audit::{Audit, Backport, Link, audit, audit_range};
+pub(super) use log::{Log, Record};
+pub use merged::{MergeMethod, Merged, merged_commits, oldest_first};
+pub use presence::{Original, Presence, Sighting, presence};
+pub use reverts::{Reverts, reverted_by};
+
+/// Why a commit is taken to carry a source, strongest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Evidence {
+    /// The branch was cut after the source landed.
+    Ancestor,
+    Trailer,
+    PatchId,
+    /// People's own wording, such as `backport of 1a2b3c4`.
+    Mention,
+    PullNumber,
+    /// The body of a squash lists the source.
+    Bundle,
+    /// The same lines change, in other surroundings.
+    SameLines,
+    Title,
+}
+
+impl Evidence {
+    /// Whether this settles the matter without a person.
+    pub fn is_proof(self) -> bool {
+        self <= Self::PatchId
+    }
+}
+
+impl std::fmt::Display for Evidence {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Ancestor => "shared history",
+            Self::Trailer => "cherry-pick trailer",
+            Self::PatchId => "same patch",
+            Self::Mention => "commit named in the message",
+            Self::PullNumber => "pull request number",
+            Self::Bundle => "listed in a bundle",
+            Self::SameLines => "same changed lines",
+            Self::Title => "same title",
+        })
+    }
+}

@@ -1,0 +1,140 @@
+//! Which commits stand reverted.
+
+use std::collections::HashMap;
+
+use git2::{Oid, Repository};
+
+use super::log::{Log, Record, expand};
+use super::twins::Twins;
+use crate::git::objects::Objects;
+use crate::git::repository::{contains, find_commit, range};
+use crate::git::tree::Span;
+use crate::git::{Result, message};
+
+/// The commit by which `commit` stands reverted at `tip`. A revert that was itself reverted does
+/// not count. To ask about many commits, read [`Reverts`] once.
+pub fn reverted_by(repo: &Repository, tip: Oid, commit: Oid) -> Result<Option<Oid>> {
+    // From its parent on, so that a revert can name it by title or number too.
+    let since = find_commit(repo, commit)?.parent_id(0).unwrap_or(commit);
+    Ok(Reverts::read(repo, since, tip)?.of(commit))
+}
+
+/// The reverts in a stretch of history, as its messages tell them.
+#[derive(Default)]
+pub struct Reverts {
+    by_target: HashMap<Oid, Vec<Oid>>,
+}
+
+impl Reverts {
+    /// Reads the commits that `tip` has and `since` lacks.
+    pub fn read(repo: &Repository, since: Oid, tip: Oid) -> Result<Self> {
+        Self::in_log(repo, &Log::read(repo, since, tip)?)
+    }
+
+    /// The commit by which `commit` stands reverted.
+    pub fn of(&self, commit: Oid) -> Option<Oid> {
+        self.standing(commit).next()
+    }
+
+    /// The commit that took `source` out again after `carrier` brought it: a revert of the carrier,
+    /// or a backport of the source's own revert.
+    pub(super) fn of_carried(&self, log: &Log, carrier: Oid, source: Oid) -> Option<Oid> {
+        let is_later = |revert: &Oid| log.position(*revert) > log.position(carrier);
+        self.of(carrier).or_else(|| self.standing(source).find(is_later))
+    }
+
+    /// The commits that `revert` reverts, whether or not it still stands.
+    pub(super) fn targets(&self, revert: Oid) -> impl Iterator<Item = Oid> {
+        let its_own = self.by_target.iter().filter(move |(_, reverts)| reverts.contains(&revert));
+        its_own.map(|(target, _)| *target)
+    }
+
+    fn standing(&self, commit: Oid) -> impl Iterator<Item = Oid> {
+        let reverts = self.by_target.get(&commit).into_iter().flatten().copied();
+        reverts.filter(|&revert| self.of(revert).is_none())
+    }
+
+    /// A revert only ever points backwards, so following them comes to an end.
+    fn add(&mut self, log: &Log, target: Oid, revert: Oid) {
+        if log.position(target) < log.position(revert) {
+            self.by_target.entry(target).or_default().push(revert);
+        }
+    }
+
+    pub(super) fn in_log(repo: &Repository, log: &Log) -> Result<Self> {
+        let mut reverts = Self::default();
+        for (at, record) in log.records.iter().enumerate() {
+            for target in targets(repo, record, &log.records[..at])? {
+                reverts.add(log, target, record.id);
+                // Reverting a merge takes out all that it brought.
+                let parents: Vec<Oid> = find_commit(repo, target)?.parent_ids().collect();
+                if let [mainline, merged @ ..] = &parents[..]
+                    && !merged.is_empty()
+                {
+                    for inner in range(repo, &[*mainline], merged)? {
+                        reverts.add(log, inner, record.id);
+                    }
+                }
+            }
+        }
+        Ok(reverts)
+    }
+
+    /// Adds the commits that undo one of `commits` line for line without saying so.
+    pub(super) fn add_silent(
+        &mut self,
+        objects: &Objects,
+        log: &Log,
+        commits: &[Oid],
+    ) -> Result<()> {
+        let mut twins = Twins::new(objects);
+        for &commit in commits {
+            twins.want(commit, Record::read(objects.repo, commit)?.span(objects.repo)?)?;
+        }
+        let Some(first) = commits.iter().map(|&commit| log.position(commit)).min() else {
+            return Ok(());
+        };
+        for record in log.records[first.unwrap_or(0)..].iter().filter(|record| !record.is_merge) {
+            let Span { old: Some(old), new } = record.span(objects.repo)? else { continue };
+            for (undone, _) in twins.of(Span { old: Some(new), new: old })? {
+                // What undoes a revert in silence is a new landing, and speaks for itself.
+                if self.targets(undone).next().is_none() {
+                    self.add(log, undone, record.id);
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The commits that `record` says it reverts.
+fn targets(repo: &Repository, record: &Record, earlier: &[Record]) -> Result<Vec<Oid>> {
+    let mut targets: Vec<Oid> =
+        message::reverted_ids(&record.message).filter_map(|id| expand(repo, id)).collect();
+    let mut described = Vec::new();
+    for number in message::reverted_numbers(&record.message) {
+        let carries = |other: &&Record| message::pull_numbers(other.subject()).contains(&number);
+        described.extend(earlier.iter().rev().find(carries).map(|other| other.id));
+    }
+    if let Some(quoted) =
+        message::reverted_subject(record.subject()).filter(|_| described.is_empty())
+    {
+        let title = message::title(quoted);
+        let namesakes = || earlier.iter().rev().filter(|other| other.title() == title);
+        let exact = namesakes().find(|other| other.subject() == quoted);
+        described.extend(exact.or_else(|| namesakes().next()).map(|other| other.id));
+    }
+    described.retain(|id| !targets.contains(id));
+    if described.is_empty() {
+        return Ok(targets);
+    }
+    // An id from this same history is exact, and a namesake is then another change. An id from
+    // elsewhere is what a backported revert has, and the description finds the backport.
+    for &named in &targets {
+        if contains(repo, record.id, named)? {
+            return Ok(targets);
+        }
+    }
+    targets.extend(described);
+    Ok(targets)
+}

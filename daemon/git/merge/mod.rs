@@ -1,0 +1,170 @@
+//! A three-way merge of trees that gives git's answer, or a conflict where that answer is unsure.
+//!
+//! libgit2's own merge will not do: it reads whole trees, scores renames differently, knows no
+//! folder renames and cannot use the histogram diff.
+
+mod attributes;
+mod content;
+mod folders;
+mod pattern;
+mod renames;
+mod scan;
+mod similarity;
+pub mod xdiff;
+
+use std::collections::BTreeMap;
+
+use git2::Oid;
+
+use super::Result;
+use super::conflict::ConflictKind;
+use super::objects::Objects;
+use super::tree::{self, Edits, Entry, Path, show};
+use attributes::Attributes;
+pub use content::is_binary;
+use renames::Renames;
+use scan::{Scan, Side, Versions};
+
+/// `ours` is the branch being changed, and `theirs` the change.
+#[derive(Clone, Copy)]
+pub struct Trees {
+    pub base: Option<Oid>,
+    pub ours: Oid,
+    pub theirs: Oid,
+}
+
+pub struct Outcome {
+    /// With clashes, this holds conflict markers and both sides' files.
+    pub tree: Oid,
+    pub clashes: Vec<Clash>,
+}
+
+/// A conflict at one path.
+pub struct Clash {
+    pub path: Path,
+    /// What the base calls the file, or the folder that moved.
+    pub origin: Path,
+    pub kind: ConflictKind,
+    pub versions: Versions,
+    pub note: Option<String>,
+}
+
+pub fn merge_trees(objects: &Objects, trees: Trees) -> Result<Outcome> {
+    let attributes = Attributes::new(objects, trees.ours);
+    let mut scan = Scan::new(objects, trees)?;
+    let mut renames = Vec::new();
+    for side in [Side::Ours, Side::Theirs] {
+        renames.push(renames::detect(&mut scan, &attributes, side)?);
+    }
+    let mut merger = Merger {
+        objects,
+        attributes: &attributes,
+        files: scan.files.iter().map(|(path, file)| (path.clone(), file.versions)).collect(),
+        origins: BTreeMap::new(),
+        clashes: BTreeMap::new(),
+    };
+    merger.follow(&renames[0], &renames[1])?;
+    merger.follow(&renames[1], &renames[0])?;
+    let mut results = merger.merge_files()?;
+    for renames in &renames {
+        for clash in folders::relocate(&scan, renames, &mut results) {
+            merger.clashes.entry(clash.path.clone()).or_insert(clash);
+        }
+    }
+    results
+        .retain(|path, result| *result != scan.files.get(path).and_then(|file| file.versions.ours));
+    results.extend(scan.folders_from_theirs());
+    let edited = tree::edit(objects, trees.ours, &results)?;
+    for path in edited.displaced {
+        let note = format!("one side has a directory where the other has the file {}", show(&path));
+        merger.clash(&path, ConflictKind::FileDirectory, Some(note));
+    }
+    Ok(Outcome { tree: edited.tree, clashes: merger.clashes.into_values().collect() })
+}
+
+struct Merger<'a> {
+    objects: &'a Objects<'a>,
+    attributes: &'a Attributes<'a>,
+    files: BTreeMap<Path, Versions>,
+    /// The old path of each renamed file.
+    origins: BTreeMap<Path, Path>,
+    clashes: BTreeMap<Path, Clash>,
+}
+
+impl Merger<'_> {
+    /// Records a conflict, unless the path has one already: the first names the cause.
+    fn clash(&mut self, path: &Path, kind: ConflictKind, note: Option<String>) {
+        let origin = self.origins.get(path).unwrap_or(path).clone();
+        let versions = self.files.get(path).copied().unwrap_or_default();
+        let clash = Clash { path: path.clone(), origin, kind, versions, note };
+        self.clashes.entry(path.clone()).or_insert(clash);
+    }
+
+    /// Brings the three versions of each file that one side renamed together under its new name.
+    fn follow(&mut self, renames: &Renames, others: &Renames) -> Result<()> {
+        let (side, other) = (renames.side, others.side);
+        for old in &renames.doubtful {
+            let note = format!("{} has several files that it could have become", side.name());
+            self.clash(old, ConflictKind::AmbiguousRename, Some(note));
+        }
+        for (old, new) in &renames.pairs {
+            let (before, after) = (self.files[old], self.files[new]);
+            if before.base == before.of(other) {
+                continue;
+            }
+            self.origins.insert(new.clone(), old.clone());
+            let renamed = format!("{} renamed {} to {}", side.name(), show(old), show(new));
+            match (others.pairs.get(old), before.of(other), after.of(side)) {
+                (Some(also), ..) if also == new => {
+                    self.files.insert(new.clone(), Versions { base: before.base, ..after });
+                }
+                (Some(rival), ..) => {
+                    let note = format!("{renamed}, and {} to {}", other.name(), show(rival));
+                    self.clash(new, ConflictKind::RenameRename, Some(note));
+                }
+                (None, Some(edited), Some(moved)) if edited.mode.same_type(moved.mode) => {
+                    self.files.insert(old.clone(), Versions::default());
+                    self.carry(new, before.with(side, Some(moved)), side)?;
+                }
+                (None, Some(_), _) => {
+                    let note = format!("{renamed}, and {} changed its type", other.name());
+                    self.clash(new, ConflictKind::Type, Some(note));
+                }
+                (None, None, _) => {
+                    let note = format!("{renamed}, and {} deleted it", other.name());
+                    self.clash(new, ConflictKind::RenameDelete, Some(note));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Puts the versions of a file that `side` renamed at `new`, where the other side may have
+    /// added a file of its own.
+    fn carry(&mut self, new: &Path, versions: Versions, side: Side) -> Result<()> {
+        let present = self.files.insert(new.clone(), versions).unwrap_or_default();
+        if present.of(side.other()).is_none() {
+            return Ok(());
+        }
+        let merged = self.merge_file(new)?;
+        self.files.insert(new.clone(), present.with(side, merged));
+        if merged != present.of(side.other()) {
+            let note = format!("{} renamed another file to this name", side.name());
+            self.clash(new, ConflictKind::AddAdd, Some(note));
+        }
+        Ok(())
+    }
+
+    fn merge_files(&mut self) -> Result<Edits> {
+        let paths: Vec<Path> = self.files.keys().cloned().collect();
+        paths.into_iter().map(|path| self.merge_file(&path).map(|entry| (path, entry))).collect()
+    }
+
+    fn merge_file(&mut self, path: &Path) -> Result<Option<Entry>> {
+        let merged = content::merge(self.objects, self.attributes, path, self.files[path])?;
+        if let Some((kind, note)) = merged.conflict {
+            self.clash(path, kind, note);
+        }
+        Ok(merged.entry)
+    }
+}

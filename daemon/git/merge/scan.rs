@@ -1,0 +1,163 @@
+//! Finds the files that a merge has to decide, without opening folders that only one side changed.
+
+use std::collections::BTreeMap;
+
+use super::Trees;
+use crate::git::Result;
+use crate::git::objects::Objects;
+use crate::git::tree::{self, Entry, Path};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    Ours,
+    Theirs,
+}
+
+impl Side {
+    pub fn other(self) -> Self {
+        match self {
+            Self::Ours => Self::Theirs,
+            Self::Theirs => Self::Ours,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ours => "the target",
+            Self::Theirs => "the change",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Versions {
+    pub base: Option<Entry>,
+    pub ours: Option<Entry>,
+    pub theirs: Option<Entry>,
+}
+
+impl Versions {
+    pub fn of(self, side: Side) -> Option<Entry> {
+        match side {
+            Side::Ours => self.ours,
+            Side::Theirs => self.theirs,
+        }
+    }
+
+    pub fn with(self, side: Side, entry: Option<Entry>) -> Self {
+        match side {
+            Side::Ours => Self { ours: entry, ..self },
+            Side::Theirs => Self { theirs: entry, ..self },
+        }
+    }
+
+    pub fn added_by(self, side: Side) -> Option<Entry> {
+        self.of(side).filter(|_| self.base.is_none())
+    }
+
+    pub fn removed_by(self, side: Side) -> Option<Entry> {
+        self.base.filter(|_| self.of(side).is_none())
+    }
+
+    pub fn changed_by(self, side: Side) -> bool {
+        self.of(side) != self.base
+    }
+}
+
+/// When git meets a file. It breaks ties between renames by that order, and it visits the folders
+/// that it put off in the order of a hash table.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Visit {
+    AtOnce,
+    PutOff(usize),
+}
+
+impl Visit {
+    /// Whether git is sure to keep our order of two files, met at `self` and at `later`.
+    pub fn surely_before(self, later: Self) -> bool {
+        self == Self::AtOnce || self == later
+    }
+}
+
+/// Whether it matters where a folder went.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stake {
+    None,
+    /// One side removed it, and the other added a file directly inside.
+    GainedFile,
+    /// It is inside such a folder.
+    Inherited,
+}
+
+pub struct Visited {
+    pub versions: Versions,
+    pub visit: Visit,
+    /// For a file, that of its folder.
+    pub stake: Stake,
+}
+
+pub struct Scan<'a> {
+    pub objects: &'a Objects<'a>,
+    pub files: BTreeMap<Path, Visited>,
+    /// The folders that were opened.
+    pub folders: BTreeMap<Path, Visited>,
+    unopened: Vec<(Path, Versions)>,
+}
+
+impl<'a> Scan<'a> {
+    pub fn new(objects: &'a Objects<'a>, trees: Trees) -> Result<Self> {
+        let [base, ours, theirs] =
+            [trees.base, Some(trees.ours), Some(trees.theirs)].map(|id| id.map(Entry::folder));
+        let (files, folders) = Default::default();
+        let mut scan = Self { objects, files, folders, unopened: Vec::new() };
+        scan.open(Path::new(), Versions { base, ours, theirs }, Visit::AtOnce, Stake::None)?;
+        Ok(scan)
+    }
+
+    /// Opens the folders that only `side` changed, where its renamed files may have gone.
+    pub fn open_all(&mut self, side: Side) -> Result<()> {
+        let folders: Vec<_> =
+            self.unopened.extract_if(.., |(_, versions)| versions.changed_by(side)).collect();
+        for (number, (path, versions)) in folders.into_iter().enumerate() {
+            self.open(path, versions, Visit::PutOff(number), Stake::None)?;
+        }
+        Ok(())
+    }
+
+    /// The folders that can be taken from `theirs` whole.
+    pub fn folders_from_theirs(&self) -> impl Iterator<Item = (Path, Option<Entry>)> {
+        let changed = self.unopened.iter().filter(|(_, folder)| folder.changed_by(Side::Theirs));
+        changed.map(|(path, folder)| (path.clone(), folder.theirs))
+    }
+
+    fn open(&mut self, folder: Path, versions: Versions, visit: Visit, outer: Stake) -> Result<()> {
+        let [base, ours, theirs] = [versions.base, versions.ours, versions.theirs]
+            .map(|entry| self.objects.tree(entry.map(|entry| entry.id)));
+        let (base, ours, theirs) = (base?, ours?, theirs?);
+        let rows: Vec<_> = tree::differences([&base, &ours, &theirs])
+            .map(|(name, [base, ours, theirs])| (name, Versions { base, ours, theirs }))
+            .collect();
+        let gained_file = |side: Side| {
+            versions.removed_by(side.other()).is_some()
+                && rows.iter().any(|row| !tree::is_folder(row.0) && row.1.added_by(side).is_some())
+        };
+        let stake = match outer {
+            _ if gained_file(Side::Ours) || gained_file(Side::Theirs) => Stake::GainedFile,
+            Stake::None => Stake::None,
+            Stake::GainedFile | Stake::Inherited => Stake::Inherited,
+        };
+        for (name, versions) in rows {
+            let path = [&folder, name].concat();
+            let contested = versions.changed_by(Side::Ours) && versions.changed_by(Side::Theirs);
+            if !tree::is_folder(name) {
+                self.files.insert(path, Visited { versions, visit, stake });
+            } else if contested || stake != Stake::None || visit != Visit::AtOnce {
+                self.open(path, versions, visit, stake)?;
+            } else {
+                self.unopened.push((path, versions));
+            }
+        }
+        self.folders.insert(folder, Visited { versions, visit, stake });
+        Ok(())
+    }
+}

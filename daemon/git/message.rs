@@ -1,0 +1,157 @@
+//! What commit messages say about where a change came from.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use git2::{Commit, Oid};
+use regex::Regex;
+
+const ORIGIN: &str = "(cherry picked from commit ";
+
+macro_rules! pattern {
+    ($pattern:literal) => {{
+        static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new($pattern).expect("is valid"));
+        &*PATTERN
+    }};
+}
+
+/// The first group that took part in each match.
+fn captured<'t>(pattern: &'static Regex, text: &'t str) -> impl Iterator<Item = &'t str> {
+    pattern
+        .captures_iter(text)
+        .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
+}
+
+fn numbers(pattern: &'static Regex, text: &str) -> Vec<u64> {
+    captured(pattern, text).filter_map(|digits| digits.parse().ok()).collect()
+}
+
+pub fn of<'c>(commit: &'c Commit) -> Cow<'c, str> {
+    String::from_utf8_lossy(commit.message_bytes())
+}
+
+pub fn subject(message: &str) -> &str {
+    message.lines().next().unwrap_or_default().trim()
+}
+
+/// Appends the line that `git cherry-pick -x` would, joining the trailers if there are any.
+pub fn with_origin(message: &[u8], source: Oid) -> Vec<u8> {
+    let mut message = message.to_vec();
+    if !message.is_empty() && !message.ends_with(b"\n") {
+        message.push(b'\n');
+    }
+    if !ends_in_trailers(&String::from_utf8_lossy(&message)) {
+        message.push(b'\n');
+    }
+    message.extend(format!("{ORIGIN}{source})\n").bytes());
+    message
+}
+
+fn ends_in_trailers(message: &str) -> bool {
+    let lines: Vec<&str> = message.trim_start().lines().collect();
+    let Some(gap) = lines.iter().rposition(|line| line.trim().is_empty()) else { return false };
+    let is_gits = |line: &str| line.starts_with(ORIGIN) || line.starts_with("Signed-off-by: ");
+    let is_key =
+        |key: &str| !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let is_trailer = |line: &str| {
+        is_gits(line) || line.split_once(':').is_some_and(|(key, _)| is_key(key.trim_end()))
+    };
+    let paragraph = lines[gap + 1..].iter().enumerate();
+    let unfolded = paragraph.filter(|(at, line)| *at == 0 || !line.starts_with([' ', '\t']));
+    let (trailers, others): (Vec<&str>, Vec<&str>) =
+        unfolded.map(|(_, line)| *line).partition(|line| is_trailer(line));
+    // git lets a block with one of its own trailers be up to three quarters prose.
+    others.is_empty()
+        || (trailers.iter().any(|line| is_gits(line)) && trailers.len() * 3 >= others.len())
+}
+
+/// The pull request that a commit with this subject landed as.
+pub fn pull_number(subject: &str) -> Option<u64> {
+    let digits = match subject.strip_prefix("Merge pull request #") {
+        Some(rest) => rest.split(' ').next()?,
+        None => subject.trim_end().strip_suffix(')')?.rsplit_once("(#")?.1,
+    };
+    digits.parse().ok()
+}
+
+/// The pull requests that a subject or title says it carries: each `(#N)`, and each bare `#N` if it
+/// speaks of backporting. Those in the quoted title of a revert do not count.
+pub fn pull_numbers(subject: &str) -> Vec<u64> {
+    let own = match reverted_subject(subject) {
+        Some(quoted) => subject.replacen(quoted, "", 1),
+        None => subject.to_owned(),
+    };
+    if pattern!(r"(?i-u)back-?port|cherry[ -]?pick|^Merge pull request").is_match(&own) {
+        numbers(pattern!(r"(?-u:\B)#([0-9]+)"), &own)
+    } else {
+        numbers(pattern!(r"\(#([0-9]+)\)"), &own)
+    }
+}
+
+/// A subject without the pull request numbers at its end.
+pub fn without_numbers(mut subject: &str) -> &str {
+    while let Some((rest, _)) = subject.rsplit_once("(#").filter(|_| pull_number(subject).is_some())
+    {
+        subject = rest.trim_end();
+    }
+    subject
+}
+
+/// What stays of a subject when it is backported: its words, less prefixes and numbers.
+pub fn title(subject: &str) -> String {
+    let prefix = pattern!(
+        r"(?xi) ^ \s* (?:
+            [\[(] [^\])]* (?: back-?port | cherry.?pick | [0-9]\.[0-9x] ) [^\])]* [\])]
+            | (?: back-?port | cherry.?pick ) (?: [^:]{0,24} : | \s )
+        ) [\s:]*"
+    );
+    let mut title = without_numbers(subject);
+    while let Some(found) = prefix.find(title) {
+        title = &title[found.end()..];
+    }
+    let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.collect::<Vec<_>>().join(" ").to_lowercase()
+}
+
+/// The commits named by `(cherry picked from commit …)` lines.
+pub fn origins(message: &str) -> impl Iterator<Item = Oid> {
+    let ids =
+        message.lines().filter_map(|line| line.trim().strip_prefix(ORIGIN)?.strip_suffix(')'));
+    ids.filter(|id| id.len() == 40).filter_map(|id| id.parse().ok())
+}
+
+/// The ids, often short, that people's own wording gives as origins.
+pub fn mentioned_origins(message: &str) -> impl Iterator<Item = &str> {
+    let wording = pattern!(
+        r"(?xi-u) (?: cherry[\ -]?pick | back-?port ) (?:ed)? [\ -] (?: from | of ) :? \s+
+            (?: commit \s+ )? `? ([0-9a-f]{7,40}) \b
+        | \b commit \s+ ([0-9a-f]{7,40}) \s+ upstream"
+    );
+    captured(wording, message)
+}
+
+/// The subjects that a squash lists in its body.
+pub fn listed_subjects(message: &str) -> impl Iterator<Item = &str> {
+    let body = message.lines().skip(1);
+    body.filter_map(|line| line.strip_prefix("* ").or(line.strip_prefix("- "))).map(str::trim)
+}
+
+/// The ids in `This reverts commit …`.
+pub fn reverted_ids(message: &str) -> impl Iterator<Item = &str> {
+    captured(pattern!(r"(?i-u)\breverts\s+(?:commit\s+)?`?([0-9a-f]{7,40})\b"), message)
+}
+
+/// The numbers in GitHub's `Reverts owner/name#N` and in a subject `Revert #N`.
+pub fn reverted_numbers(message: &str) -> Vec<u64> {
+    numbers(
+        pattern!(
+            r"(?im-u)^(?:\[[ -\\^-~]*\] *)?(?:This )?reverts? (?:PR )?(?:[\w.-]+/[\w.-]+)?#(\d+)"
+        ),
+        message,
+    )
+}
+
+/// The subject that `Revert "…"` quotes.
+pub fn reverted_subject(subject: &str) -> Option<&str> {
+    captured(pattern!(r#"(?i)^(?:\[[^\]]*\][ :]*)*revert(?::? +"(.*)"|: +(.*))"#), subject).next()
+}

@@ -1,0 +1,175 @@
+//! Finds the earlier commits that would make a conflicting pick clean.
+//!
+//! Each conflict is traced back to the newest commit that touched its lines and that the target
+//! lacks. That commit joins the set, and the whole set is tried again.
+
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+
+use git2::{Oid, Repository};
+use serde::{Deserialize, Serialize};
+
+use super::history::{Evidence, Log, Record};
+use super::merge::Clash;
+use super::objects::Objects;
+use super::patch::{self, Replacement, Size};
+use super::pick::Replay;
+use super::repository::{find_commit, range};
+use super::tree::{self, Entry};
+use super::{ConflictKind, Result, message, oid};
+
+/// A longer list is no help to anybody.
+const MOST: usize = 10;
+/// Bounds the search when many candidates turn out to change nothing.
+const MOST_TRIALS: usize = 4 * MOST;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Prerequisite {
+    #[serde(with = "oid")]
+    pub commit: Oid,
+    /// Its pull request, if the subject names one.
+    pub number: Option<u64>,
+    pub title: String,
+    pub size: Size,
+}
+
+/// Up to ten commits, oldest first, such that picking them and then `sources` onto `onto` is clean.
+/// Empty if there is no conflict, or no such set was found.
+pub fn prerequisites(repo: &Repository, onto: Oid, sources: &[Oid]) -> Result<Vec<Prerequisite>> {
+    let objects = Objects::new(repo)?;
+    if Replay::run(&objects, onto, sources)?.stopped.is_none() {
+        return Ok(Vec::new());
+    }
+    let describe = |commit| {
+        let record = Record::read(repo, commit)?;
+        let size = patch::size(&objects, &tree::changes(&objects, record.span(repo)?)?)?;
+        let title = message::without_numbers(record.subject()).to_owned();
+        Ok(Prerequisite { commit, number: record.number(), title, size })
+    };
+    Search::new(&objects, onto, sources)?.run()?.into_iter().map(describe).collect()
+}
+
+struct Search<'a> {
+    objects: &'a Objects<'a>,
+    onto: Oid,
+    sources: &'a [Oid],
+    /// The ancestors of the sources that the target lacks, oldest first.
+    missing: Vec<Oid>,
+    is_missing: HashSet<Oid>,
+    target: Log,
+}
+
+impl<'a> Search<'a> {
+    fn new(objects: &'a Objects<'a>, onto: Oid, sources: &'a [Oid]) -> Result<Self> {
+        let missing = range(objects.repo, &[onto], sources)?;
+        let is_missing = missing.iter().copied().collect();
+        let target = Log::read(objects.repo, sources[0], onto)?;
+        Ok(Self { objects, onto, sources, missing, is_missing, target })
+    }
+
+    fn trial(&self, chosen: &[Oid]) -> Result<Replay> {
+        Replay::run(self.objects, self.onto, &[chosen, self.sources].concat())
+    }
+
+    fn run(&self) -> Result<Vec<Oid>> {
+        let claims = self.target.records.iter().flat_map(|record| record.claims(self.objects.repo));
+        let carried: HashSet<_> = claims
+            .filter(|(evidence, _)| *evidence != Evidence::Title)
+            .map(|(_, key)| key)
+            .collect();
+        let mut tried: BTreeSet<Oid> = self.sources.iter().copied().collect();
+        let mut chosen = Vec::new();
+        for _ in 0..MOST_TRIALS {
+            let replay = self.trial(&chosen)?;
+            chosen.retain(|commit| !replay.skipped.contains(commit));
+            if chosen.len() > MOST {
+                break;
+            }
+            let Some((stuck, clashes)) = replay.stopped else { return Ok(chosen) };
+            let is_new = |commit| -> Result<bool> {
+                let mut keys = Record::read(self.objects.repo, commit)?.keys();
+                Ok(!tried.contains(&commit) && !keys.any(|key| carried.contains(&key)))
+            };
+            let Some(next) = self.trace(stuck, &clashes[0], &is_new)? else { break };
+            tried.insert(next);
+            chosen.push(next);
+            chosen =
+                self.missing.iter().copied().filter(|commit| chosen.contains(commit)).collect();
+        }
+        Ok(Vec::new())
+    }
+
+    /// The newest commit before `stuck` that had a hand in `clash` and is `wanted`.
+    fn trace(
+        &self,
+        stuck: Oid,
+        clash: &Clash,
+        wanted: &dyn Fn(Oid) -> Result<bool>,
+    ) -> Result<Option<Oid>> {
+        let (objects, repo) = (self.objects, self.objects.repo);
+        let mut lines = contested_lines(objects, clash)?;
+        // A file that the target lacks altogether needs the commit that brought it.
+        let needs_creation = clash.kind == ConflictKind::DirectoryRename
+            || (clash.kind == ConflictKind::ModifyDelete && clash.versions.ours.is_none());
+        let Ok(mut commit) = find_commit(repo, stuck)?.parent(0) else { return Ok(None) };
+        let mut after = tree::find(objects, commit.tree_id(), &clash.origin)?;
+        while self.is_missing.contains(&commit.id()) {
+            let Ok(parent) = commit.parent(0) else { break };
+            let before = tree::find(objects, parent.tree_id(), &clash.origin)?;
+            let involved = match (before, after, &mut lines) {
+                _ if before == after => false,
+                (Some(_), Some(_), Some(lines)) => {
+                    step_back(lines, &edits(objects, before, after)?)
+                }
+                (Some(_), Some(_), None) => !needs_creation,
+                _ => true,
+            };
+            if involved && wanted(commit.id())? {
+                return Ok(Some(commit.id()));
+            }
+            (commit, after) = (parent, before);
+        }
+        Ok(None)
+    }
+}
+
+fn edits(objects: &Objects, old: Option<Entry>, new: Option<Entry>) -> Result<Vec<Replacement>> {
+    patch::replacements(&patch::text(objects, old)?, &patch::text(objects, new)?)
+}
+
+/// Edits conflict when they overlap, and also when they are merely next to each other.
+fn touch(one: &Range<usize>, other: &Range<usize>) -> bool {
+    one.start <= other.end && other.start <= one.end
+}
+
+/// The base's lines that the change edits and the target has otherwise, if the clash is about lines.
+fn contested_lines(objects: &Objects, clash: &Clash) -> Result<Option<Vec<Range<usize>>>> {
+    if clash.kind != ConflictKind::Content {
+        return Ok(None);
+    }
+    let ours = edits(objects, clash.versions.base, clash.versions.ours)?;
+    let theirs = edits(objects, clash.versions.base, clash.versions.theirs)?;
+    let mut lines: Vec<_> = theirs.into_iter().map(|edit| edit.old).collect();
+    if lines.iter().any(|lines| ours.iter().any(|edit| touch(lines, &edit.old))) {
+        lines.retain(|lines| ours.iter().any(|edit| touch(lines, &edit.old)));
+    }
+    Ok(Some(lines))
+}
+
+/// Moves `lines` to where they were before `edits`, and says whether the edits touched any.
+fn step_back(lines: &mut [Range<usize>], edits: &[Replacement]) -> bool {
+    let touched = lines.iter().any(|lines| edits.iter().any(|edit| touch(lines, &edit.new)));
+    for lines in lines {
+        let start = match edits.iter().rfind(|edit| edit.new.start <= lines.start) {
+            Some(edit) if lines.start <= edit.new.end => edit.old.start,
+            Some(edit) => lines.start - edit.new.end + edit.old.end,
+            None => lines.start,
+        };
+        let end = match edits.iter().rfind(|edit| edit.new.start <= lines.end) {
+            Some(edit) => lines.end.saturating_sub(edit.new.end) + edit.old.end,
+            None => lines.end,
+        };
+        *lines = start..end;
+    }
+    touched
+}

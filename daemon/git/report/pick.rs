@@ -1,0 +1,145 @@
+use std::fmt;
+
+use git2::{Oid, Repository};
+use serde::{Serialize, Serializer};
+
+use super::{Names, count, printable, short};
+use crate::git::repository::tree_of;
+use crate::git::{Conflict, PathConflict, Pick, Picked, Prerequisite, Result, oid};
+
+#[derive(Clone, Debug)]
+pub struct PickReport {
+    target: String,
+    target_tree: Oid,
+    sources: Vec<Oid>,
+    names: Names,
+    pick: Pick,
+    /// `None` if nobody looked for any.
+    prerequisites: Option<Vec<Prerequisite>>,
+}
+
+#[derive(Default, Serialize)]
+struct Document<'a> {
+    status: &'static str,
+    #[serde(with = "oid::optional")]
+    commit: Option<Oid>,
+    #[serde(with = "oid::optional")]
+    tree: Option<Oid>,
+    #[serde(with = "oid::list")]
+    skipped: Vec<Oid>,
+    #[serde(with = "oid::optional")]
+    conflicting_commit: Option<Oid>,
+    conflicts: &'a [PathConflict],
+    #[serde(with = "oid::list")]
+    prerequisites: Vec<Oid>,
+}
+
+impl PickReport {
+    /// `target` is what the reader calls the commit `onto`.
+    pub fn new(
+        repo: &Repository,
+        target: &str,
+        onto: Oid,
+        sources: &[Oid],
+        pick: Pick,
+    ) -> Result<Self> {
+        Ok(Self {
+            target: target.to_owned(),
+            target_tree: tree_of(repo, onto)?,
+            sources: sources.to_vec(),
+            names: Names::read(repo, sources.iter().copied())?,
+            pick,
+            prerequisites: None,
+        })
+    }
+
+    pub fn with_prerequisites(self, prerequisites: Vec<Prerequisite>) -> Self {
+        Self { prerequisites: Some(prerequisites), ..self }
+    }
+
+    fn clean(&self, picked: &Picked) -> Vec<String> {
+        let commits = count(self.sources.len() - picked.skipped.len(), "commit");
+        let summary = format!("Picked {commits} onto {} as {}.", self.target, picked.commit);
+        let skipped = |&id| format!("Skipped, as it changes nothing there: {}", self.names.of(id));
+        [summary].into_iter().chain(picked.skipped.iter().map(skipped)).collect()
+    }
+
+    fn conflict(&self, conflict: &Conflict) -> Vec<String> {
+        let (files, source) = (count(conflict.paths.len(), "file"), self.names.of(conflict.source));
+        let mut lines = vec![format!("Conflict with {} in {files}: {source}", self.target)];
+        if !conflict.picked.is_empty() {
+            lines
+                .push(format!("The {} before it applied.", count(conflict.picked.len(), "commit")));
+        }
+        for path in &conflict.paths {
+            let note = path.note.as_ref().map(|note| format!(": {note}")).unwrap_or_default();
+            lines.push(format!("\n{} ({}){note}", path.path, path.kind));
+            for hunk in &path.hunks {
+                lines.push(format!("  at line {}", hunk.line));
+                lines.extend(hunk.text.lines().map(|line| format!("    {line}")));
+            }
+            if path.hunk_count > path.hunks.len() {
+                lines.push(format!(
+                    "  and {}",
+                    count(path.hunk_count - path.hunks.len(), "more hunk")
+                ));
+            }
+        }
+        match self.prerequisites.as_deref() {
+            None => {}
+            Some([]) => {
+                lines.push("\nFound no ten or fewer earlier commits that make it clean.".into())
+            }
+            Some(found) => {
+                lines
+                    .push(format!("\nIt is clean after {}:", count(found.len(), "earlier commit")));
+                lines.extend(found.iter().map(prerequisite));
+            }
+        }
+        lines
+    }
+}
+
+fn prerequisite(Prerequisite { commit, number, title, size }: &Prerequisite) -> String {
+    let number = number.map(|number| format!(" (#{number})")).unwrap_or_default();
+    let size = format!("{}, +{} -{}", count(size.files, "file"), size.added, size.removed);
+    format!("  {} {title}{number} [{size}]", short(*commit))
+}
+
+impl fmt::Display for PickReport {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(&printable(&match &self.pick {
+            Pick::Clean(picked) => self.clean(picked),
+            Pick::Empty => vec![format!("Nothing to pick: this would not change {}.", self.target)],
+            Pick::Conflict(conflict) => self.conflict(conflict),
+        }))
+    }
+}
+
+impl Serialize for PickReport {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        let document = match &self.pick {
+            Pick::Clean(picked) => Document {
+                status: "clean",
+                commit: Some(picked.commit),
+                tree: Some(picked.tree),
+                skipped: picked.skipped.clone(),
+                ..Document::default()
+            },
+            Pick::Empty => Document {
+                status: "empty",
+                tree: Some(self.target_tree),
+                skipped: self.sources.clone(),
+                ..Document::default()
+            },
+            Pick::Conflict(conflict) => Document {
+                status: "conflict",
+                conflicting_commit: Some(conflict.source),
+                conflicts: &conflict.paths,
+                prerequisites: self.prerequisites.iter().flatten().map(|one| one.commit).collect(),
+                ..Document::default()
+            },
+        };
+        document.serialize(serializer)
+    }
+}
