@@ -1,0 +1,3 @@
+//! The agreement between the daemon, the fake GitHub and the real one.
+
+mod fake;
