@@ -58,16 +58,6 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Whether a verdict on this plan answers `other` too, for the same tree.
-    pub fn covers(&self, other: &Plan) -> bool {
-        let answers = if other.lanes.is_empty() {
-            other.nothing_to_verify
-        } else {
-            other.lanes.iter().all(|lane| self.lane(&lane.name).is_some())
-        };
-        self.digest == other.digest && answers
-    }
-
     pub fn lane(&self, name: &LaneName) -> Option<&Lane> {
         self.lanes.iter().find(|lane| lane.name == *name)
     }
