@@ -5,5 +5,6 @@ pub mod cli;
 pub mod config;
 pub mod gate;
 pub mod git;
+pub mod local;
 pub mod templates;
 pub mod text;

@@ -1,3 +1,13 @@
 //! Backports and the gate on a plain clone, with no GitHub.
 
+mod backport;
+mod clone;
+pub mod demo;
 pub mod sample;
+mod toolchain;
+mod verifier;
+
+pub use backport::{Backported, Request, backport};
+pub use clone::{Change, LocalClone, Policy};
+pub use toolchain::{find_program, local_fleet};
+pub use verifier::{Verified, Verifier, Watcher};

@@ -1,6 +1,12 @@
 //! The gate on a plain clone, with no GitHub.
 
+mod backport;
+mod demo;
 mod gpu;
+mod options;
+mod plan;
+mod progress;
+mod verify;
 
 use clap::Subcommand;
 use stablehand_verify::gpu::PROBE_COMMAND;
@@ -9,8 +15,16 @@ use super::output::{self, Exit};
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Pick commits onto a branch of a local clone, gate the result, and leave it on a new branch.
+    Backport(backport::Arguments),
+    /// Build a revision and run its tests, as the gate would.
+    Verify(verify::Arguments),
+    /// Show the lanes that a change needs, and why.
+    Plan(plan::Arguments),
     /// List this machine's GPUs and run known-answer kernels on each.
     Gpu(gpu::Arguments),
+    /// Backport three commits of a sample CUDA project: one passes, one conflicts, one is blocked.
+    Demo(demo::Arguments),
     #[command(name = PROBE_COMMAND, hide = true)]
     GpuProbe { uuid: Option<String> },
 }
@@ -18,7 +32,11 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
+            Self::Backport(arguments) => arguments.run(),
+            Self::Verify(arguments) => arguments.run(),
+            Self::Plan(arguments) => arguments.run(),
             Self::Gpu(arguments) => arguments.run(),
+            Self::Demo(arguments) => arguments.run(),
             Self::GpuProbe { uuid } => {
                 output::json(&stablehand_verify::gpu::answer(uuid.as_deref()))?;
                 Ok(Exit::Done)

@@ -1,0 +1,99 @@
+//! `stablehand backport`.
+
+use serde_json::{Value, json};
+use stablehand_verify::run::Records;
+use stablehand_verify::verdict::TestCounts;
+
+use super::options::{CloneOptions, GateOptions};
+use super::progress::Interrupt;
+use super::verify;
+use crate::cli::output::{self, Exit};
+use crate::git;
+use crate::local::{self, Backported, Request};
+use crate::text::{shell_word, short_id};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    clone: CloneOptions,
+    /// The maintenance branch. It is not changed.
+    #[arg(long, value_name = "BRANCH")]
+    to: String,
+    /// The new branch [default: backport-NUMBER-to-BRANCH].
+    #[arg(long)]
+    name: Option<String>,
+    #[command(flatten)]
+    gate: GateOptions,
+    /// Print one JSON document.
+    #[arg(long)]
+    json: bool,
+    /// The commits, in the order to pick them.
+    #[arg(value_name = "COMMIT", required = true)]
+    commits: Vec<String>,
+}
+
+impl Arguments {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        let clone = self.clone.open()?;
+        let sources = self.commits.iter().map(|commit| git::resolve(&clone.repo, commit));
+        let request = Request {
+            sources: &sources.collect::<git::Result<Vec<_>>>()?,
+            target: &self.to,
+            name: self.name.as_deref(),
+            reuse: !self.gate.no_reuse,
+        };
+        let verifier = self.gate.open()?;
+        let outcome =
+            local::backport(&clone, &request, &verifier, &mut Interrupt::catch()?.watcher())?;
+        if self.json {
+            output::json(&document(&outcome))?;
+        } else {
+            print(&outcome, verifier.records(), &self.clone.words())?;
+        }
+        Ok(Exit::passed_if(outcome.succeeded()))
+    }
+}
+
+/// The fields of `pick` and of `verify` together.
+pub fn document(outcome: &Backported) -> Value {
+    let gate = outcome.verified.as_ref().map(verify::document).unwrap_or_else(|| {
+        let tests = TestCounts::default();
+        json!({ "verdict": null, "lanes": [], "failures": [], "tests": tests, "gpu_seconds": 0.0 })
+    });
+    let own = json!({
+        "branch": outcome.verified.as_ref().map(|_| &outcome.branch),
+        "sighting": outcome.sighting,
+        "record": outcome.record.display().to_string(),
+    });
+    let parts = [gate, json!(outcome.summary), own];
+    parts.iter().filter_map(Value::as_object).flat_map(Clone::clone).collect()
+}
+
+pub fn print(outcome: &Backported, records: &Records, options: &[String]) -> anyhow::Result<()> {
+    output::line(&outcome.summary)?;
+    if let Some(sighting) = outcome.sighting {
+        let carries =
+            if sighting.evidence.is_proof() { "already carries" } else { "may already carry" };
+        let commit = sighting.commit.to_string();
+        output::line(format_args!(
+            "{} {carries} the change: see {}.",
+            outcome.target,
+            short_id(&commit)
+        ))?;
+    }
+    if let git::Pick::Conflict(conflict) = &outcome.pick {
+        let rest = outcome.sources.iter().skip_while(|&&source| source != conflict.source);
+        let sources: Vec<_> = conflict.picked.iter().chain(rest).map(ToString::to_string).collect();
+        output::line(format_args!(
+            "\nTo resolve it by hand:\n  git switch --create {} {}\n  git cherry-pick -x {}",
+            shell_word(&outcome.branch),
+            short_id(&conflict.onto.to_string()),
+            sources.iter().map(|source| short_id(source)).collect::<Vec<_>>().join(" "),
+        ))?;
+    }
+    if let Some(verified) = &outcome.verified {
+        output::line(format_args!("It is on the branch {}.", outcome.branch))?;
+        verify::print(verified, records, options)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,124 @@
+//! A person's clone, with the policy that applies to it.
+
+use std::path::Path;
+
+use anyhow::Context as _;
+use git2::{Oid, Repository};
+use stablehand_verify::matrix::{self, Plan, Scope};
+use stablehand_verify::run::{Revision, RunSpec};
+
+use super::verifier::RUN_PREFIX;
+use crate::git;
+
+pub const POLICY_PATH: &str = ".github/stablehand.toml";
+
+#[derive(Debug, serde::Deserialize)]
+pub struct Policy {
+    #[serde(default)]
+    pub gate: matrix::GatePolicy,
+}
+
+impl Policy {
+    pub fn parse(file: &str, bytes: &[u8]) -> anyhow::Result<Self> {
+        let policy: Self = crate::config::parse(file, bytes)?;
+        policy.gate.validate()?;
+        Ok(policy)
+    }
+}
+
+pub struct LocalClone {
+    pub repo: Repository,
+    pub policy: Policy,
+}
+
+/// A commit to verify, and what to compare it with.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub head: Oid,
+    pub base: Option<Oid>,
+    /// Whose overrides and warm build folders to use.
+    pub branch: String,
+}
+
+impl LocalClone {
+    /// Without a file, the policy is the default branch's, as it is for the daemon.
+    pub fn open(folder: &Path, policy_file: Option<&Path>) -> anyhow::Result<Self> {
+        let repo = git::open(folder)?;
+        let (name, bytes) = match policy_file {
+            Some(file) => {
+                let name = file.display().to_string();
+                let bytes = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
+                (name, bytes)
+            }
+            None => {
+                let branch = default_branch(&repo);
+                let bytes = git::read_file(&repo, git::resolve(&repo, &branch)?, POLICY_PATH)?;
+                let bytes = bytes.with_context(|| {
+                    format!(
+                        "{branch} has no {POLICY_PATH}; commit one, or name a file with --config"
+                    )
+                })?;
+                (format!("{branch}:{POLICY_PATH}"), bytes)
+            }
+        };
+        Ok(Self { policy: Policy::parse(&name, &bytes)?, repo })
+    }
+
+    /// Unless it is given, the branch is the first of `base` and `head` to name one.
+    pub fn change(
+        &self,
+        head: &str,
+        base: Option<&str>,
+        branch: Option<&str>,
+    ) -> anyhow::Result<Change> {
+        let given = branch.map(|name| self.branch_named(name).unwrap_or_else(|| name.to_owned()));
+        let named = || base.into_iter().chain([head]).find_map(|name| self.branch_named(name));
+        Ok(Change {
+            head: git::resolve(&self.repo, head)?,
+            base: base.map(|base| git::resolve(&self.repo, base)).transpose()?,
+            branch: given.or_else(named).unwrap_or_else(|| default_branch(&self.repo)),
+        })
+    }
+
+    /// What the change needs, or the full matrix if it has no base.
+    pub fn plan(&self, change: &Change) -> anyhow::Result<Plan> {
+        let paths = change.base.map(|base| git::changed_paths(&self.repo, base, change.head));
+        let paths = paths.transpose()?;
+        let scope = paths.as_deref().map_or(Scope::Full, Scope::Changed);
+        Ok(matrix::plan(&self.policy.gate, &change.branch, scope)?)
+    }
+
+    /// A new attempt at `plan`. All the work trees of a clone share their builds and history.
+    pub fn run_spec(&self, change: &Change, plan: Plan) -> anyhow::Result<RunSpec> {
+        let folder = self.repo.commondir().canonicalize()?;
+        let revision = |commit: Oid| Revision::of_commit(&folder, &commit.to_string());
+        let (seed, head) = (fastrand::u64(..), revision(change.head)?);
+        let id = format!("{RUN_PREFIX}{seed:016x}").into();
+        let spec = RunSpec::new(id, &folder.to_string_lossy(), &change.branch, plan, head);
+        Ok(RunSpec { base: change.base.map(revision).transpose()?, seed, ..spec })
+    }
+
+    /// The branch that `revision` names, here or on a remote, as the policy would call it.
+    pub(super) fn branch_named(&self, revision: &str) -> Option<String> {
+        let find = |name: &str| self.repo.resolve_reference_from_short_name(name);
+        let reference = find(revision).or_else(|_| find(&format!("origin/{revision}"))).ok()?;
+        branch_of(reference.name().ok()?)
+    }
+}
+
+/// The branch that `origin` has checked out, or else the usual names, or else this clone's own.
+fn default_branch(repo: &Repository) -> String {
+    let pointed_to = |name| branch_of(repo.find_reference(name).ok()?.resolve().ok()?.name().ok()?);
+    // A work tree's HEAD is whatever its owner is working on; a bare repository's is the default.
+    let usual = || {
+        let exists = |name: &&str| !repo.is_bare() && git::resolve(repo, name).is_ok();
+        ["main", "master"].into_iter().find(exists).map(String::from)
+    };
+    (pointed_to("refs/remotes/origin/HEAD").or_else(usual).or_else(|| pointed_to("HEAD")))
+        .unwrap_or_else(|| "HEAD".into())
+}
+
+fn branch_of(reference: &str) -> Option<String> {
+    let remote = || Some(reference.strip_prefix("refs/remotes/")?.split_once('/')?.1);
+    reference.strip_prefix("refs/heads/").or_else(remote).map(String::from)
+}
