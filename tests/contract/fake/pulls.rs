@@ -143,9 +143,13 @@ fn a_deleted_fork_leaves_a_null_repository() {
     assert_eq!([&head["ref"], &head["repo"]["full_name"]], ["fix", "eve/widgets"]);
     assert_eq!(repo.branches(), ["main", "rel"]);
 
+    eve.commit("eve:other", "Other", &[]);
+    let unmerged = eve.open_pull("eve:other", "main", "Other");
     alice.merge(pull, Merge::Squash);
     eve.delete_fork();
     assert!(bot.get("/pulls/1").ok()["head"]["repo"].is_null());
+    assert!(bot.get("/pulls?state=closed").ok()[0]["head"]["repo"].is_null());
+    assert_eq!(repo.pull(unmerged).state, State::Closed);
 }
 
 #[test]

@@ -122,13 +122,11 @@ impl Webhooks {
     /// Sets the receiver, which must be on this machine.
     #[track_caller]
     pub fn send_to(&self, url: &str) {
-        assert!(Self::is_loopback(url), "webhooks go to loopback only, not to {url}");
-        self.change(|outbox| outbox.url = Some(url.to_owned()));
-    }
-
-    pub fn is_loopback(url: &str) -> bool {
         let uri = url.parse::<ureq::http::Uri>().unwrap_or_default();
-        matches!(uri.host(), Some("127.0.0.1" | "[::1]" | "localhost"))
+        let address = uri.host().and_then(|host| host.trim_matches(['[', ']']).parse().ok());
+        let local = address.as_ref().is_some_and(std::net::IpAddr::is_loopback);
+        assert!(local, "webhooks go to loopback only, given by number, not to {url}");
+        self.change(|outbox| outbox.url = Some(url.to_owned()));
     }
 
     /// Keeps deliveries back, for `take` or `release`.

@@ -4,8 +4,11 @@ mod installing;
 mod person;
 mod repo;
 
+use std::fs::File;
+use std::io::Write;
 use std::net::{Ipv4Addr, TcpListener};
-use std::path::Path;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, MutexGuard};
 
 use tempfile::TempDir;
@@ -79,6 +82,27 @@ impl FakeGitHub {
 
     pub fn webhook_secret(&self) -> &'static str {
         webhooks::SECRET
+    }
+
+    /// Writes the App's secrets and an operator's `stablehand.toml` into `folder`, and returns the
+    /// latter's path. `more` is appended, inside the `[github]` table until it opens another.
+    pub fn write_config(&self, folder: &Path, more: &str) -> std::io::Result<PathBuf> {
+        let config = format!(
+            "data = \"data\"\n\n[github]\napp_id = {}\napi_url = \"{}\"\n\
+             private_key_file = \"app.pem\"\nwebhook_secret_file = \"webhook-secret\"\n\n{more}",
+            self.app_id(),
+            self.api_url()
+        );
+        for (name, content) in [
+            ("app.pem", self.private_key()),
+            ("webhook-secret", self.webhook_secret()),
+            ("stablehand.toml", &config),
+        ] {
+            let mut options = File::options();
+            options.write(true).create(true).truncate(true).mode(0o600);
+            options.open(folder.join(name))?.write_all(content.as_bytes())?;
+        }
+        Ok(folder.join("stablehand.toml"))
     }
 
     pub fn webhooks(&self) -> Webhooks {
