@@ -12,6 +12,8 @@ pub enum Error {
     UnknownRevision(String),
     #[error("`{0}` could be several things; give the full id or the full name of the ref")]
     AmbiguousRevision(String),
+    #[error("`{0}` is a range; name each commit, as with $(git rev-list --reverse {0})")]
+    Range(String),
     #[error("`{revision}` is not one commit: {reason}")]
     NotACommit { revision: String, reason: String },
     #[error(

@@ -24,6 +24,7 @@ pub fn resolve(repo: &Repository, revision: &str) -> Result<Oid> {
     let on_origin = |error| repo.revparse_single(&format!("origin/{revision}")).map_err(|_| error);
     let object =
         repo.revparse_single(revision).or_else(on_origin).map_err(|error| match error.code() {
+            _ if revision.contains("..") => Error::Range(revision.to_owned()),
             ErrorCode::NotFound => Error::UnknownRevision(revision.to_owned()),
             ErrorCode::Ambiguous => Error::AmbiguousRevision(revision.to_owned()),
             _ => not_a_commit(error),

@@ -148,8 +148,17 @@ impl Merger<'_> {
         }
         let merged = self.merge_file(new)?;
         self.files.insert(new.clone(), present.with(side, merged));
-        if merged != present.of(side.other()) {
-            let note = format!("{} renamed another file to this name", side.name());
+        if merged == present.of(side.other()) {
+            return Ok(());
+        }
+        let (renamer, other) = (side.name(), side.other().name());
+        if present.ours == present.theirs {
+            // git can call this clean, and drop the edit.
+            let note = format!("{renamer} renamed a file that {other} both copied here and edited");
+            self.clashes.remove(new);
+            self.clash(new, ConflictKind::AmbiguousRename, Some(note));
+        } else {
+            let note = format!("{renamer} renamed a file to this name, where {other} added one");
             self.clash(new, ConflictKind::AddAdd, Some(note));
         }
         Ok(())
