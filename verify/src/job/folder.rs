@@ -39,6 +39,11 @@ impl JobFolder {
         Ok(path)
     }
 
+    pub(super) fn read_spec(path: &Path) -> Result<(Self, JobSpec), FolderError> {
+        let spec = read_json(path).map_err(at(path))?;
+        Ok((Self::new(path.parent().unwrap_or(path)), spec))
+    }
+
     pub fn write_result(&self, result: &JobResult) -> Result<(), FolderError> {
         let path = self.0.join("result.json");
         write_json(&path, result).map_err(at(&path))
@@ -136,6 +141,5 @@ pub(super) fn write_json(path: &Path, document: &impl Serialize) -> io::Result<(
     let partial = path.with_added_extension("partial");
     let mut file = File::create(&partial)?;
     file.write_all(&serde_json::to_vec(document)?)?;
-    file.sync_data()?;
     fs::rename(partial, path)
 }

@@ -112,7 +112,7 @@ pub struct TestOutcome {
     pub name: String,
     pub status: TestStatus,
     pub seconds: f64,
-    /// A pass at the first try, during which the test touched nothing that its key leaves out.
+    /// A pass during which the test touched nothing that its key leaves out.
     pub reusable: bool,
     /// The first thing it touched that its key leaves out: what to add to the suite's `inputs`.
     pub undeclared: Option<String>,

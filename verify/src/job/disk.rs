@@ -1,0 +1,151 @@
+//! File work on folders that untrusted code has written to. No link in them is ever followed.
+
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tempfile::TempDir;
+
+use super::Fault;
+
+/// Turns an error about a file into the fault that it amounts to.
+pub trait At<T> {
+    fn at(self, path: &Path) -> Result<T, Fault>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T, Fault> {
+        self.map_err(|error| match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded => {
+                Fault::DiskFull(path.display().to_string())
+            }
+            _ => Fault::Machine(format!("{}: {error}", path.display())),
+        })
+    }
+}
+
+/// Calls `visit` with the relative path of everything below `root`, a folder before its contents.
+/// It enters a folder only when `visit` says so.
+pub fn walk(
+    root: &Path,
+    visit: &mut impl FnMut(&Path, &Metadata) -> io::Result<bool>,
+) -> io::Result<()> {
+    let mut folders = vec![PathBuf::new()];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(root.join(&folder))? {
+            let entry = entry?;
+            let (path, metadata) = (folder.join(entry.file_name()), entry.metadata()?);
+            if visit(&path, &metadata)? && metadata.is_dir() {
+                folders.push(path);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Removes whatever is at `path`, if anything is.
+pub fn remove(path: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            let open = |folder: &Path| fs::set_permissions(folder, Permissions::from_mode(0o700));
+            open(path)?;
+            walk(path, &mut |inner, metadata| {
+                Ok(metadata.is_dir() && open(&path.join(inner)).map(|()| true)?)
+            })?;
+            fs::remove_dir_all(path)
+        }),
+        _ => fs::remove_file(path),
+    }
+}
+
+pub fn empty_folder(path: &Path) -> io::Result<()> {
+    remove(path).and_then(|()| fs::create_dir_all(path))
+}
+
+/// Copies a file or a link, or makes a folder. Build tools go by modification times, so those are
+/// kept. Pipes and sockets are left out.
+pub fn copy_entry(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()> {
+    if metadata.is_dir() {
+        fs::create_dir(to)
+    } else if metadata.is_symlink() {
+        std::os::unix::fs::symlink(fs::read_link(from)?, to)
+    } else if metadata.is_file() {
+        let mut copy = File::create_new(to)?;
+        io::copy(&mut File::open(from)?, &mut copy)?;
+        copy.set_permissions(Permissions::from_mode(metadata.mode() & 0o777))?;
+        copy.set_modified(metadata.modified()?)
+    } else {
+        Ok(())
+    }
+}
+
+pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to)?;
+    walk(from, &mut |path, metadata| {
+        copy_entry(&from.join(path), metadata, &to.join(path)).map(|()| true)
+    })
+}
+
+/// When a file last changed in any way. Unlike its modification time, no program can set this.
+pub fn changed_at(metadata: &Metadata) -> (i64, i64) {
+    (metadata.ctime(), metadata.ctime_nsec())
+}
+
+/// Tools remove what they half wrote, so a disk that stopped them is seldom quite full afterwards.
+pub fn is_nearly_full(path: &Path) -> bool {
+    rustix::fs::statvfs(path).is_ok_and(|disk| {
+        disk.f_bavail.saturating_mul(disk.f_frsize) < 1 << 30
+            || disk.f_files > 0 && disk.f_favail < 1000
+    })
+}
+
+/// A job's temporary folder, on the machine's own disk.
+pub struct Scratch {
+    folder: TempDir,
+    _lock: File,
+}
+
+impl Scratch {
+    const PREFIX: &str = "stablehand-job-";
+
+    pub fn new() -> Result<Self, Fault> {
+        let parent = std::env::temp_dir();
+        // A job that is cancelled cannot tidy up, so the next one does.
+        for entry in fs::read_dir(&parent).at(&parent)?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(Self::PREFIX) {
+                let _ = Self::remove_if_abandoned(&entry.path());
+            }
+        }
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(Self::PREFIX).permissions(Permissions::from_mode(0o700));
+        let folder = builder.tempdir_in(&parent).at(&parent)?;
+        let lock = File::open(folder.path()).at(&parent)?;
+        lock.lock().at(&parent)?;
+        Ok(Self { folder, _lock: lock })
+    }
+
+    fn remove_if_abandoned(path: &Path) -> io::Result<()> {
+        let metadata = fs::symlink_metadata(path)?;
+        let is_ours = metadata.is_dir() && metadata.uid() == rustix::process::getuid().as_raw();
+        // A new folder may not have its lock yet.
+        let is_old = metadata.modified()?.elapsed().is_ok_and(|age| age > Duration::from_secs(600));
+        if is_ours && is_old && File::open(path)?.try_lock().is_ok() {
+            remove(path)?;
+        }
+        Ok(())
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+impl Drop for Scratch {
+    /// `TempDir` alone gives up on the unreadable folder that an overlay leaves.
+    fn drop(&mut self) {
+        let _ = remove(self.path());
+    }
+}

@@ -1,0 +1,254 @@
+//! Works out the key of each test of a snapshot.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::rc::Rc;
+
+use serde::{Deserialize, Serialize};
+
+use super::elf::{self, Linkage};
+use super::view::{Resolved, View, declared_name};
+use super::{Covered, Inputs, LOADER_FOLDERS, Stamp, digest_of, is_library_name};
+use crate::job::folder::open_plain;
+use crate::job::sandbox::{ROOT, Step};
+use crate::job::{ReuseKey, disk};
+use crate::suite::Pattern;
+use crate::suite::ctest::Test;
+
+/// The digests of one build's files, which spare the next build from reading those it kept.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Digests(HashMap<String, String>);
+
+pub struct Keys {
+    view: View,
+    packages: String,
+    /// The loader's cache: the paths of the machine's libraries, by name.
+    installed: HashMap<String, Vec<PathBuf>>,
+    earlier: Digests,
+    digests: Digests,
+    resolved: HashMap<PathBuf, Rc<Resolved>>,
+    linkages: HashMap<PathBuf, Option<Linkage>>,
+    matches: HashMap<Vec<Pattern>, Vec<PathBuf>>,
+}
+
+/// How a test comes to depend on a file.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    Named,
+    Library,
+    Declared,
+}
+
+/// One test's key in the making.
+#[derive(Default)]
+struct Draft {
+    covered: Covered,
+    facts: BTreeSet<(PathBuf, String)>,
+    visited: BTreeSet<(PathBuf, Role)>,
+    folder: PathBuf,
+}
+
+impl Keys {
+    pub fn new(view: View, packages: String, earlier: Digests) -> Self {
+        let (resolved, linkages, matches) = Default::default();
+        let (installed, digests) = (installed_libraries(), Digests::default());
+        Self { view, packages, installed, earlier, digests, resolved, linkages, matches }
+    }
+
+    pub fn into_digests(self) -> Digests {
+        self.digests
+    }
+
+    /// An error means that the test gets no key.
+    pub fn of(&mut self, test: &Test, step: &Step, declared: Vec<Pattern>) -> io::Result<Inputs> {
+        let mut draft = Draft { folder: step.folder.clone(), ..Draft::default() };
+        let search = step.environment.get("LD_LIBRARY_PATH").into_iter();
+        let search = search.flat_map(|list| list.split(':')).map(|folder| step.folder.join(folder));
+        let search: Vec<_> = search.collect();
+        for path in self.matching(&declared)? {
+            self.add(&mut draft, &path, Role::Declared, &search)?;
+        }
+        for path in named_paths(test, &step.environment) {
+            self.add(&mut draft, &path, Role::Named, &search)?;
+        }
+        let Draft { mut covered, facts, .. } = draft;
+        covered.declared = declared;
+        let version = env!("CARGO_PKG_VERSION");
+        let setting = (version, &self.packages, &step.environment, step.limit);
+        let key = ReuseKey(digest_of(&(setting, test, facts, &covered))?);
+        Ok(Inputs { key, covered })
+    }
+
+    fn add(
+        &mut self,
+        draft: &mut Draft,
+        path: &Path,
+        role: Role,
+        search: &[PathBuf],
+    ) -> io::Result<()> {
+        let found = self.follow(draft, path);
+        let (Some(metadata), Some(on_host)) = (&found.metadata, self.view.on_host(&found.path))
+        else {
+            return Ok(());
+        };
+        if metadata.is_dir() {
+            draft.covered.folders.insert(found.path.clone());
+        }
+        if !metadata.is_file() || !draft.visited.insert((found.path.clone(), role)) {
+            return Ok(());
+        }
+        let linkage = self.linkage(&on_host)?;
+        let is_program = role == Role::Named && linkage.as_ref().is_some_and(|it| it.is_program);
+        if found.path.starts_with(ROOT) {
+            let digest = self.digest(&on_host, metadata, is_program || role == Role::Library)?;
+            draft.facts.insert((found.path.clone(), format!("{:o} {digest}", metadata.mode())));
+            draft.covered.files.insert(found.path.clone());
+            draft.covered.programs.extend(is_program.then(|| found.path.clone()));
+        } else {
+            draft.covered.system.insert(found.path.clone(), Stamp::of(metadata));
+        }
+        match linkage {
+            Some(linkage) => self.add_libraries(draft, &found.path, &linkage, search),
+            None => match interpreter(&on_host)? {
+                Some(interpreter) => self.add(draft, &interpreter, Role::Named, search),
+                None => Ok(()),
+            },
+        }
+    }
+
+    /// Takes every library of a needed name in any place where the loader looks, so that the order
+    /// in which it looks does not matter.
+    fn add_libraries(
+        &mut self,
+        draft: &mut Draft,
+        file: &Path,
+        linkage: &Linkage,
+        inherited: &[PathBuf],
+    ) -> io::Result<()> {
+        let origin = file.parent().unwrap_or(file).to_string_lossy();
+        let own = linkage.search.iter();
+        let own =
+            own.map(|folder| folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin));
+        let search: Vec<_> =
+            own.map(|folder| draft.folder.join(folder)).chain(inherited.to_vec()).collect();
+        for folder in &search {
+            self.add_searched(draft, folder)?;
+        }
+        for name in linkage.needed.iter().filter(|name| !is_of_the_driver(name)) {
+            let installed = self.installed.get(name).cloned().unwrap_or_default();
+            let by_path = name.contains('/').then(|| draft.folder.join(name));
+            let searched = search.iter().map(|folder| folder.join(name));
+            for path in searched.chain(installed).chain(by_path) {
+                self.add(draft, &path, Role::Library, &search)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_searched(&mut self, draft: &mut Draft, folder: &Path) -> io::Result<()> {
+        let found = self.follow(draft, folder);
+        if !found.path.starts_with(ROOT) || !draft.covered.searched.insert(found.path.clone()) {
+            return Ok(());
+        }
+        let on_host = self.view.on_host(&found.path).filter(|_| found.is_folder());
+        for entry in on_host.map(fs::read_dir).transpose()?.into_iter().flatten() {
+            let name = entry?.file_name().to_string_lossy().into_owned();
+            if is_library_name(&name) || LOADER_FOLDERS.contains(&name.as_str()) {
+                draft.facts.insert((found.path.clone(), name));
+            }
+        }
+        Ok(())
+    }
+
+    /// Resolves `path`, and puts the links on the way into the key.
+    fn follow(&mut self, draft: &mut Draft, path: &Path) -> Rc<Resolved> {
+        let found = self.resolved.entry(path.to_owned());
+        let found = found.or_insert_with(|| Rc::new(self.view.resolve(path))).clone();
+        for (link, text) in found.links.iter().filter(|(link, _)| link.starts_with(ROOT)) {
+            draft.facts.insert((link.clone(), format!("-> {text:?}")));
+            draft.covered.files.insert(link.clone());
+        }
+        found
+    }
+
+    fn matching(&mut self, patterns: &[Pattern]) -> io::Result<Vec<PathBuf>> {
+        if !patterns.is_empty() && !self.matches.contains_key(patterns) {
+            let globs = Pattern::paths(patterns).map_err(io::Error::other)?;
+            let mut paths = Vec::new();
+            disk::walk(self.view.work(), &mut |path, _| {
+                let seen = Path::new(ROOT).join(path);
+                if declared_name(&seen).is_some_and(|name| globs.is_match(name)) {
+                    paths.push(seen);
+                }
+                Ok(true)
+            })?;
+            paths.sort();
+            self.matches.insert(patterns.to_vec(), paths);
+        }
+        Ok(self.matches.get(patterns).cloned().unwrap_or_default())
+    }
+
+    fn linkage(&mut self, file: &Path) -> io::Result<Option<Linkage>> {
+        if !self.linkages.contains_key(file) {
+            self.linkages.insert(file.to_owned(), elf::linkage(&open_plain(file)?));
+        }
+        Ok(self.linkages[file].clone())
+    }
+
+    /// A file that changes gets a new inode in the next snapshot, while the old one still exists.
+    fn digest(&mut self, file: &Path, metadata: &Metadata, loaded: bool) -> io::Result<String> {
+        let name = file.strip_prefix(self.view.work()).unwrap_or(file);
+        let identity = (metadata.ino(), metadata.len(), metadata.mtime(), metadata.mtime_nsec());
+        let identity = format!("{name:?} {identity:?} {loaded}");
+        let digest = match self.digests.0.get(&identity).or(self.earlier.0.get(&identity)) {
+            Some(known) => known.clone(),
+            None if loaded => elf::digest_as_loaded(&open_plain(file)?)?,
+            None => elf::digest_of_bytes(&open_plain(file)?)?,
+        };
+        self.digests.0.insert(identity, digest.clone());
+        Ok(digest)
+    }
+}
+
+/// Every part of a test's command and environment that could be a path, such as the binary in a
+/// wrapper's `-DTEST=…`. A wrong guess is harmless, and a missed one only costs reuse.
+pub fn named_paths(test: &Test, environment: &BTreeMap<String, String>) -> BTreeSet<PathBuf> {
+    let words = test.command.iter().chain(&test.properties.required_files);
+    let parts = words.chain(environment.values()).flat_map(|word| {
+        let values = word.split(['=', ';', ':', ',']);
+        let shell_words = word.split(|c: char| c.is_whitespace() || "=;:,'\"<>|&()".contains(c));
+        let after_option = word.find(ROOT).map(|start| &word[start..]);
+        values.chain(shell_words).chain(after_option).chain([word.as_str()])
+    });
+    parts.chain([""]).map(|part| test.properties.working_directory.join(part)).collect()
+}
+
+/// The driver is not on machines that only build. Its version joins the key where the test runs.
+fn is_of_the_driver(library: &str) -> bool {
+    library.starts_with("libcuda.so") || library.starts_with("libnvidia-")
+}
+
+fn interpreter(script: &Path) -> io::Result<Option<PathBuf>> {
+    let mut start = Vec::new();
+    File::take(open_plain(script)?, 256).read_to_end(&mut start)?;
+    let start = String::from_utf8_lossy(&start);
+    Ok(start.strip_prefix("#!").and_then(|line| line.split_whitespace().next()).map(PathBuf::from))
+}
+
+fn installed_libraries() -> HashMap<String, Vec<PathBuf>> {
+    let listing = Command::new("/sbin/ldconfig").arg("-p").stdin(Stdio::null()).output();
+    let listing = listing.map(|output| output.stdout).unwrap_or_default();
+    let mut installed: HashMap<_, Vec<_>> = HashMap::new();
+    for line in String::from_utf8_lossy(&listing).lines() {
+        if let (Some(name), Some((_, path))) =
+            (line.split_whitespace().next(), line.split_once(" => "))
+        {
+            installed.entry(name.to_owned()).or_default().push(path.into());
+        }
+    }
+    installed
+}

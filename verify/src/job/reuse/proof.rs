@@ -1,0 +1,99 @@
+//! Checks what a test touched against what its key covers.
+//!
+//! Hiding the other files would not do: a test that runs every case in a folder passes on an empty
+//! one, and a failure caused by the hiding could not be told from a race.
+
+use std::path::{Path, PathBuf};
+
+use globset::GlobSet;
+
+use super::view::{Resolved, View, declared_name};
+use super::{Covered, Inputs, LOADER_FOLDERS, Stamp, is_library_name};
+use crate::job::sandbox::{Access, ROOT, Use};
+use crate::suite::Pattern;
+
+impl Inputs {
+    /// The first reason why a pass with these accesses says nothing about another build with the
+    /// same key.
+    pub fn first_gap(&self, view: &View, accesses: &[Access]) -> Option<String> {
+        let differs = |&(path, stamp): &(&PathBuf, &Stamp)| {
+            !std::fs::metadata(path).is_ok_and(|here| Stamp::of(&here) == *stamp)
+        };
+        if let Some((path, _)) = self.covered.system.iter().find(differs) {
+            return Some(format!("{} is not the same as on the build's machine", path.display()));
+        }
+        let declared = Pattern::paths(&self.covered.declared).unwrap_or_else(|_| GlobSet::empty());
+        let mut proof = Proof { covered: &self.covered, declared, made: Vec::new() };
+        accesses.iter().find_map(|access| match access {
+            Access::Unseen(reason) => Some((*reason).to_owned()),
+            Access::Path(kind, path) => proof.gap(*kind, view.resolve(path)),
+        })
+    }
+}
+
+struct Proof<'a> {
+    covered: &'a Covered,
+    declared: GlobSet,
+    /// What the test has made itself so far.
+    made: Vec<PathBuf>,
+}
+
+impl Proof<'_> {
+    fn gap(&mut self, kind: Use, found: Resolved) -> Option<String> {
+        let is_foreign =
+            |link: &&PathBuf| link.starts_with(ROOT) && !self.covered.files.contains(*link);
+        if let Some(link) = found.links.iter().map(|(link, _)| link).find(is_foreign) {
+            return Some(shown(link));
+        }
+        if !found.path.starts_with(ROOT) {
+            return system_gap(kind, &found);
+        }
+        if kind == Use::Create && found.metadata.is_none() {
+            self.made.push(found.path);
+            return None;
+        }
+        (!self.covers(kind, &found)).then(|| shown(&found.path))
+    }
+
+    fn covers(&self, kind: Use, found: &Resolved) -> bool {
+        let Covered { files, programs, folders, searched, .. } = self.covered;
+        let path = &found.path;
+        if declared_name(path).is_some_and(|name| self.declared.is_match(name)) {
+            return true;
+        }
+        if found.is_folder() {
+            let mut known = files.iter().chain(folders).chain(searched);
+            return kind != Use::List && known.any(|known| known.starts_with(path));
+        }
+        if found.is_file() {
+            return files.contains(path) && (kind == Use::Look || !programs.contains(path));
+        }
+        self.made.iter().any(|made| path.starts_with(made))
+            || searched.iter().filter_map(|folder| path.strip_prefix(folder).ok()).any(is_loaders)
+    }
+}
+
+/// Whether the loader would look for this below a folder that it searches.
+fn is_loaders(inner: &Path) -> bool {
+    inner.iter().next().is_none_or(|first| {
+        let first = first.to_string_lossy();
+        is_library_name(&first) && inner.iter().count() == 1 || LOADER_FOLDERS.contains(&&*first)
+    })
+}
+
+/// The machine's own files are taken on the word of its package list, but a compiler reads far
+/// more of them than that can vouch for.
+fn system_gap(kind: Use, found: &Resolved) -> Option<String> {
+    let path = &found.path;
+    let parts: Vec<_> = path.iter().skip(1).filter_map(|part| part.to_str()).collect();
+    if let ["proc", .., "cwd" | "root", _] | ["proc", _, "cwd" | "root", _, ..] = parts[..] {
+        return Some(format!("it reaches files through {}", path.display()));
+    }
+    let is_header = kind == Use::Open && found.is_file() && parts.contains(&"include");
+    is_header.then(|| format!("it compiles as it runs, reading {}", path.display()))
+}
+
+fn shown(path: &Path) -> String {
+    let name = declared_name(path).filter(|name| !name.as_os_str().is_empty());
+    name.as_deref().unwrap_or(path).display().to_string()
+}

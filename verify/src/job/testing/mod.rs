@@ -1,0 +1,128 @@
+//! A test job: runs tests from a snapshot, on devices that have proved themselves.
+
+mod ctest;
+mod reports;
+
+use std::time::Instant;
+
+pub use ctest::step_of;
+
+use super::sandbox::{Mount, Sandbox, Step};
+use super::snapshot::{Listing, Snapshot};
+use super::{Fault, JobFolder, JobSpec, TestOutcome, TestResult, TestSpec, TestStatus};
+use crate::gpu::{Device, Probe};
+
+/// What compute-sanitizer exits with when it finds a fault in a test that otherwise passes.
+const SANITIZER_STATUS: i32 = 86;
+
+pub fn run(spec: &JobSpec, tests: &TestSpec, folder: &JobFolder) -> Result<TestResult, Fault> {
+    let snapshot = Snapshot(tests.snapshot.clone());
+    let listing = snapshot.open(tests.tree)?;
+    let sandbox = Sandbox::new(spec, snapshot.work())?;
+    let mount = sandbox.protect()?;
+
+    let started = Instant::now();
+    let probe = Probe::new(&tests.probe);
+    let devices = acquire(&probe, tests.gpus as usize)?;
+    let job = Job { spec, tests, folder, snapshot, sandbox, mount, devices };
+    let ran = match (listing, &spec.suite.commands) {
+        (Listing::CTest(entries), _) => ctest::run(&job, &entries)?,
+        (Listing::Names(names), Some(commands)) => reports::run(&job, commands, names)?,
+        (Listing::Names(_), None) => {
+            return Err(Fault::Refused("the snapshot was built for another suite".into()));
+        }
+    };
+    let has_failed = |outcome: &TestOutcome| matches!(outcome.status, TestStatus::Failed(_));
+    if ran.incomplete.is_some() || ran.outcomes.iter().any(has_failed) {
+        check(&probe, &job.devices)?;
+    }
+    Ok(TestResult {
+        tree: tests.tree,
+        tests: ran.outcomes,
+        incomplete: ran.incomplete,
+        devices: job.devices,
+        gpu_seconds: started.elapsed().as_secs_f64() * f64::from(tests.gpus),
+        command_seconds: ran.seconds,
+    })
+}
+
+struct Job<'a> {
+    spec: &'a JobSpec,
+    tests: &'a TestSpec,
+    folder: &'a JobFolder,
+    snapshot: Snapshot,
+    sandbox: Sandbox<'a>,
+    mount: Mount,
+    devices: Vec<Device>,
+}
+
+struct Ran {
+    outcomes: Vec<TestOutcome>,
+    incomplete: Option<String>,
+    seconds: f64,
+}
+
+impl Job<'_> {
+    /// Gives a test's command the snapshot, the devices and the sanitizer.
+    fn equip(&self, mut step: Step) -> Step {
+        if let Some(tool) = &self.tests.sanitizer {
+            let sanitizer = [
+                "compute-sanitizer".to_owned(),
+                format!("--tool={tool}"),
+                format!("--error-exitcode={SANITIZER_STATUS}"),
+                // A test may be behind a wrapper, and may have nothing to do with the device.
+                "--target-processes=all".to_owned(),
+                "--require-cuda-init=no".to_owned(),
+            ];
+            step.words.splice(..0, sanitizer);
+        }
+        let gpus = self.devices.iter().map(|device| device.uuid.clone()).collect();
+        Step { mount: self.mount.clone(), gpus, ..step }
+    }
+
+    /// A line that repeats `step` from the root of a checkout that was built in `build`.
+    fn shell_line(&self, step: &Step, settings: &[String]) -> String {
+        let root = self.sandbox.root().to_string_lossy();
+        let places = [(format!("{root}/src"), ""), (format!("{root}/build"), "/build")];
+        let portable = |word: &str| {
+            let word = places.iter().fold(word.to_owned(), |word, (seen, local)| {
+                word.replace(seen, &format!("\0{local}"))
+            });
+            let quoted = word.split('\0').map(|part| match part {
+                "" if word.contains('\0') => String::new(),
+                _ => shlex::try_quote(part).unwrap_or_default().into_owned(),
+            });
+            quoted.collect::<Vec<_>>().join("\"$PWD\"")
+        };
+        let own = self.spec.suite.environment.keys();
+        let own: Vec<_> = own
+            .filter_map(|name| Some(format!("{name}={}", step.environment.get(name)?)))
+            .collect();
+        let words = own.iter().chain(settings).chain(&self.spec.launcher).chain(&step.words);
+        let words: Vec<_> = words.map(|word| portable(word)).collect();
+        format!("env -C {} {}", portable(&step.folder.to_string_lossy()), words.join(" "))
+    }
+}
+
+fn acquire(probe: &Probe, count: usize) -> Result<Vec<Device>, Fault> {
+    if count == 0 {
+        return Ok(Vec::new());
+    }
+    let inventory = probe.list();
+    if inventory.devices.len() < count {
+        let found = inventory.devices.len();
+        let reason = inventory.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
+        return Err(Fault::Machine(format!(
+            "the job needs {count} GPU(s) and has {found}{reason}"
+        )));
+    }
+    let devices = inventory.devices.into_iter().take(count);
+    let devices: Vec<_> = devices.map(|device| Device { healthy: true, ..device }).collect();
+    check(probe, &devices).map(|()| devices)
+}
+
+fn check(probe: &Probe, devices: &[Device]) -> Result<(), Fault> {
+    devices.iter().try_for_each(|Device { uuid, .. }| {
+        probe.check(uuid).map_err(|sick| Fault::SickDevice { uuid: uuid.clone(), reason: sick.0 })
+    })
+}

@@ -1,0 +1,132 @@
+//! Runs a suite's own test command, and believes its JUnit reports only as far as they agree with
+//! the list of tests and the exit status.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use super::ctest::not_run;
+use super::{Job, Ran};
+use crate::job::disk::{self, At};
+use crate::job::folder::read_plain;
+use crate::job::sandbox::{Extra, Log};
+use crate::job::{Failure, Fault, LogName, Selection, TestOutcome, TestStatus};
+use crate::suite::junit::{self, Case, Status};
+use crate::suite::{Commands, Ending, errors};
+
+/// For all the reports of one job together.
+const SIZE_LIMIT: u64 = 64 << 20;
+const CASE_LIMIT: usize = 100_000;
+
+pub fn run(job: &Job, commands: &Commands, listed: Option<Vec<String>>) -> Result<Ran, Fault> {
+    let folder = job.sandbox.scratch().join("reports");
+    fs::create_dir(&folder).at(&folder)?;
+    let extra = Extra { variable: "REPORTS", folder: folder.clone(), writable: true };
+    let limit = job.spec.suite.time_limits.test;
+    let step = job.equip(job.sandbox.written_step(commands.test.as_slice(), limit, Some(extra)));
+    let log = Log::create(job.folder.log_path(&LogName::test(0)), Log::TEST_CAP)?;
+    let started = Instant::now();
+    let ending = job.sandbox.run(&step, &log, None)?;
+    let seconds = started.elapsed().as_secs_f64();
+
+    let (cases, problem) = match read(&folder) {
+        Ok(cases) => (cases, None),
+        Err(problem) => (BTreeMap::new(), Some(problem)),
+    };
+    let incomplete = problem.or_else(|| disagreement(&ending, &cases)).map(|problem| {
+        let printed = log.printed(job.sandbox.root()).map(|printed| printed.relative());
+        let first =
+            errors::of_test(&printed.unwrap_or_default(), &ending).errors.into_iter().next();
+        let said = first.map(|line| format!("; it said: {line}")).unwrap_or_default();
+        format!("{problem} (the test command: {ending}{said})")
+    });
+    let find = finder(&cases);
+    let incomplete = incomplete.or_else(|| {
+        let known: HashSet<_> =
+            listed.as_ref()?.iter().filter_map(|name| Some(&find(name)?.id)).collect();
+        let stray = cases
+            .values()
+            .find(|case| case.status == Status::Failed && !known.contains(&case.id))?;
+        Some(format!("{} failed, and is not in the list of tests", errors::clip(&stray.id)))
+    });
+    let names = match (&job.tests.tests, listed) {
+        (Selection::Named(names), _) => names.clone(),
+        (Selection::All, listed) => listed.unwrap_or_else(|| cases.keys().cloned().collect()),
+    };
+    let command = job.shell_line(&step, &[]).replace(&step.environment["REPORTS"], ".");
+    let source = format!("{}/src/", job.sandbox.root().display());
+    let outcomes = names.iter().map(|name| {
+        let absent = not_run(name, "it is in no report".into());
+        let Some(case) = find(name) else { return absent };
+        let (status, log) = (status(case, &source, &ending), Some(LogName::test(0)));
+        TestOutcome { status, seconds: case.seconds, command: command.clone(), log, ..absent }
+    });
+    Ok(Ran { outcomes: outcomes.collect(), incomplete, seconds })
+}
+
+/// The cases of every report, by id. Of two with one id, the worse counts.
+fn read(folder: &Path) -> Result<BTreeMap<String, Case>, String> {
+    let mut reports = Vec::new();
+    let listed = disk::walk(folder, &mut |path, metadata| {
+        if !metadata.is_dir() && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("xml")) {
+            reports.push((path.to_owned(), metadata.len()));
+        }
+        Ok(true)
+    });
+    listed.map_err(|error| format!("$REPORTS cannot be read: {error}"))?;
+    if reports.iter().map(|(_, size)| size).sum::<u64>() > SIZE_LIMIT {
+        return Err(format!("the reports are larger than the limit of {} MiB", SIZE_LIMIT >> 20));
+    }
+    let mut cases = BTreeMap::<String, Case>::new();
+    for (path, _) in &reports {
+        let refusal = |reason: String| format!("the report {path:?} cannot be used: {reason}");
+        let report =
+            read_plain(&folder.join(path), SIZE_LIMIT).map_err(|it| refusal(it.to_string()))?;
+        for case in junit::parse(&report).map_err(|error| refusal(error.to_string()))? {
+            if cases.get(&case.id).is_none_or(|earlier| earlier.status < case.status) {
+                cases.insert(case.id.clone(), case);
+            }
+        }
+    }
+    match cases.len() {
+        0 if reports.is_empty() => Err("there is no JUnit report, named *.xml, in $REPORTS".into()),
+        0 => Err("the reports have no test cases".into()),
+        1..=CASE_LIMIT => Ok(cases),
+        _ => Err(format!("the reports have more than the limit of {CASE_LIMIT} cases")),
+    }
+}
+
+fn disagreement(ending: &Ending, cases: &BTreeMap<String, Case>) -> Option<String> {
+    let has_failure = cases.values().any(|case| case.status == Status::Failed);
+    match ending {
+        &Ending::SUCCESS => None,
+        Ending::Exited(_) if has_failure => None,
+        Ending::Exited(_) => Some("the tests did not succeed, yet no report has a failure".into()),
+        _ => Some("the tests did not run to their end".into()),
+    }
+}
+
+/// Finds a case by its id, or by its bare name where only one case has it.
+fn finder<'a>(cases: &'a BTreeMap<String, Case>) -> impl Fn(&str) -> Option<&'a Case> {
+    let mut by_name = HashMap::new();
+    for case in cases.values() {
+        by_name.entry(case.name.as_str()).and_modify(|one| *one = None).or_insert(Some(case));
+    }
+    move |name| cases.get(name).or_else(|| *by_name.get(name)?)
+}
+
+fn status(case: &Case, source: &str, ending: &Ending) -> TestStatus {
+    let message = case.message.replace(source, "");
+    let first = errors::clip(message.trim().lines().next().unwrap_or_default());
+    match case.status {
+        Status::Passed => TestStatus::Passed,
+        Status::Skipped => TestStatus::Skipped(first),
+        Status::Failed => {
+            let mut failure = errors::of_test(&message, ending);
+            failure.errors.retain(|error| *error != first);
+            failure.errors.splice(..0, Some(first).filter(|first| !first.is_empty()));
+            TestStatus::Failed(Failure { ending: "reported as failed".into(), ..failure })
+        }
+    }
+}
