@@ -58,7 +58,7 @@ static ABORT: Lazy = Lazy::new(|| {
 });
 
 static OUT_OF_MEMORY: Lazy = Lazy::new(|| {
-    regex(r"(?i-u:out.of.memory)|cudaErrorMemoryAllocation|bad_alloc|_STATUS_ALLOC_FAILED")
+    regex(r"(?i-u:out[ _]of[ _]memory)|cudaErrorMemoryAllocation|bad_alloc|_STATUS_ALLOC_FAILED")
 });
 
 /// Explains the failure of a test.
@@ -72,9 +72,17 @@ pub fn of_test(log: &str, ending: &Ending) -> Failure {
 /// Explains the failure of a build, in which `targets` are known to have failed.
 pub fn of_build(log: &str, targets: &[&str], ending: &Ending) -> Failure {
     let log = COLOUR.replace_all(log, "");
-    let lines = log.lines().map(str::trim_end).filter(|line| !line.starts_with("FAILED: "));
+    let (mut all, mut lines) = (log.lines().map(str::trim_end), Vec::new());
+    while let Some(line) = all.next() {
+        // Ninja names what failed, then repeats its command.
+        if line.starts_with("FAILED: ") {
+            all.next();
+        } else {
+            lines.push(line);
+        }
+    }
     let targets = targets.iter().map(|&target| target.to_owned()).collect();
-    explain(&lines.collect::<Vec<_>>(), targets, ending)
+    explain(&lines, targets, ending)
 }
 
 /// Whether a failure may have come from sharing the device or the machine.

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::Write;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc;
 use std::time::Instant;
 
@@ -44,7 +45,9 @@ pub fn run(job: &Job, entries: &[Entry]) -> Result<Ran, Fault> {
                 Next::Start(place) => {
                     let (sender, group) = (sender.clone(), schedule.group(place));
                     let run = move || attempt(job, &entries[place], place, group);
-                    scope.spawn(move || drop(sender.send((place, run()))));
+                    // A panic must come back too, or we would wait for this test for ever.
+                    let run = AssertUnwindSafe(run);
+                    scope.spawn(move || drop(sender.send((place, catch_unwind(run)))));
                     continue;
                 }
                 Next::SetupFailed { test, setup } => {
@@ -56,7 +59,8 @@ pub fn run(job: &Job, entries: &[Entry]) -> Result<Ran, Fault> {
                 }
                 Next::Wait => {
                     let (place, attempt) = finished.recv().expect("a sender is still here");
-                    let Attempt { outcome, lacked_memory } = attempt?;
+                    let Attempt { outcome, lacked_memory } =
+                        attempt.unwrap_or_else(|panic| resume_unwind(panic))?;
                     if lacked_memory && schedule.retry_alone(place) {
                         continue;
                     }
