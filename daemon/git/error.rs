@@ -27,6 +27,12 @@ pub enum Error {
     Unrelated(Oid, Oid),
     #[error("cannot sign with the SSH key {}: {reason}", key.display())]
     Signing { key: PathBuf, reason: String },
+    #[error("cannot make a work tree at {}: {reason}", folder.display())]
+    WorkTree { folder: PathBuf, reason: String },
+    #[error("cannot run git; is it installed?")]
+    NoGitCommand(#[source] std::io::Error),
+    #[error("git {command} failed: {complaint}")]
+    Command { command: String, complaint: String },
     #[error("git: {}", .0.message())]
     Git(git2::Error),
 }

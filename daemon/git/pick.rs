@@ -50,7 +50,7 @@ pub struct Conflict {
 /// What a pick would give.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Trial {
-    Clean { tree: Oid },
+    Clean { tree: Oid, skipped: Vec<Oid> },
     Empty,
     Conflict(Conflict),
 }
@@ -68,9 +68,9 @@ pub fn pick(repo: &Repository, onto: Oid, sources: &[Oid], committer: &Committer
     let objects = Objects::new(repo)?;
     let replay = Replay::run(&objects, onto, sources)?;
     Ok(match replay.trial(&objects)? {
-        Trial::Clean { tree } => {
+        Trial::Clean { tree, skipped } => {
             let commit = commit_all(&objects, onto, &replay.steps, committer)?;
-            Pick::Clean(Picked { commit, tree, skipped: replay.skipped })
+            Pick::Clean(Picked { commit, tree, skipped })
         }
         Trial::Empty => Pick::Empty,
         Trial::Conflict(conflict) => Pick::Conflict(conflict),
@@ -206,6 +206,6 @@ impl Replay {
         // Commits that undo each other leave nothing to review either.
         let start = tree_of(objects.repo, self.onto)?;
         let tree = self.steps.last().map(|step| step.tree).filter(|&tree| tree != start);
-        Ok(tree.map_or(Trial::Empty, |tree| Trial::Clean { tree }))
+        Ok(tree.map_or(Trial::Empty, |tree| Trial::Clean { tree, skipped: self.skipped.clone() }))
     }
 }

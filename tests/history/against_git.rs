@@ -61,8 +61,8 @@ impl<'r> Case<'r> {
 
     /// How the two answers relate, or what is wrong with ours.
     fn judge(&self) -> Result<String, String> {
-        let ours = match git::try_pick(&self.repo, self.target, &[self.change]).unwrap() {
-            Trial::Clean { tree } => Ok(tree),
+        let ours = match git::try_pick(self.repo, self.target, &[self.change]).unwrap() {
+            Trial::Clean { tree, .. } => Ok(tree),
             Trial::Empty => Ok(self.repo.find_commit(self.target).unwrap().tree_id()),
             Trial::Conflict(conflict) => Err(conflict.paths),
         };

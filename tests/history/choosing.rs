@@ -34,7 +34,12 @@ impl Project {
 
     /// GitHub's `base.sha` is stale, so the oldest possible one stands in for it.
     fn merged(&self, merge: Oid, head: &str) -> Merged {
-        git::merged_commits(&self.repo, merge, self.id(head), self.id("rel")).unwrap()
+        let merged = git::merged_commits(&self.repo, merge, self.id(head), self.id("rel")).unwrap();
+        if merged.commits.len() < 10 {
+            let unaided = git::find_merged(&self.repo, self.id("main"), self.id(head), 99).unwrap();
+            assert_eq!(unaided.as_ref(), Some(&merged), "git alone gives the same answer");
+        }
+        merged
     }
 
     fn backported_paths(&self, merged: &Merged) -> Vec<String> {
@@ -113,7 +118,8 @@ fn an_inner_merge_with_its_own_edit_is_reported() {
     project.propose("fix", &["a"]);
     project.commit("main", "Add x", &[("x", "x")]);
     project.on("fix", &["merge", "--no-commit", "main"]);
-    let inner: Oid = project.tree.commit("Merge main", &[("f", &text(&[(3, "slipped in")]))]).parse().unwrap();
+    let inner: Oid =
+        project.tree.commit("Merge main", &[("f", &text(&[(3, "slipped in")]))]).parse().unwrap();
     let merge = project.merge("main", "fix");
     assert_eq!(project.merged(merge, "fix").edited_merges, [inner]);
 

@@ -6,6 +6,7 @@ mod auditing;
 mod choosing;
 mod generate;
 mod presence;
+mod resolving;
 mod reviewing;
 
 use std::process::Output;

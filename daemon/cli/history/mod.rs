@@ -1,7 +1,8 @@
-//! The commands that need only a repository.
+//! The commands that need only a clone.
 
 mod audit;
 mod pick;
+mod resolve;
 
 use clap::Subcommand;
 
@@ -13,6 +14,8 @@ pub enum Command {
     Pick(pick::Arguments),
     /// Say which commits of the source each commit of a branch carries
     Audit(audit::Arguments),
+    /// Make a work tree that is stopped at a backport's conflict, to resolve it in
+    Resolve(resolve::Arguments),
 }
 
 impl Command {
@@ -20,6 +23,7 @@ impl Command {
         match self {
             Self::Pick(arguments) => pick::run(&arguments),
             Self::Audit(arguments) => audit::run(&arguments),
+            Self::Resolve(arguments) => resolve::run(&arguments),
         }
     }
 }

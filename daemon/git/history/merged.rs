@@ -4,10 +4,12 @@
 use git2::{Commit, Oid, Repository};
 use serde::{Deserialize, Serialize};
 
+use super::log::Log;
+use super::twins::Twins;
 use crate::git::objects::Objects;
 use crate::git::pick::merge_commits;
-use crate::git::repository::{contains, find_commit, range, tree_of};
-use crate::git::{Result, oid};
+use crate::git::repository::{contains, find_commit, merge_base, range, span_since, tree_of};
+use crate::git::{Error, Result, oid};
 
 /// The commits of one rebase are written within this many seconds of each other.
 const LONGEST_REBASE: u64 = 3600;
@@ -49,6 +51,30 @@ pub fn merged_commits(repo: &Repository, merge: Oid, head: Oid, base: Oid) -> Re
     Ok(Merged { method, commits, edited_merges: Vec::new() })
 }
 
+/// Finds the pull request `number` on the branch `tip` without GitHub's word: by its merge commit,
+/// its number in a subject, a copy of its last commit, or the same change.
+pub fn find_merged(repo: &Repository, tip: Oid, head: Oid, number: u64) -> Result<Option<Merged>> {
+    let own = range(repo, &[tip], &[head])?.into_iter().map(|id| find_commit(repo, id));
+    let last = own.collect::<Result<Vec<_>>>()?.into_iter().rfind(|own| own.parent_count() == 1);
+    let (last, fork) = (last.as_ref().map(identity), merge_base(repo, tip, head)?);
+    let objects = Objects::new(repo)?;
+    let mut twins = Twins::new(&objects);
+    twins.want(head, span_since(repo, tip, head)?)?;
+    let mut likely = None;
+    for record in Log::read(repo, head, tip)?.records {
+        let commit = find_commit(repo, record.id)?;
+        if record.number() == Some(number) || commit.parent_id(1) == Ok(head) {
+            return merged_commits(repo, record.id, head, fork).map(Some);
+        }
+        if likely.is_none()
+            && (last == Some(identity(&commit)) || !twins.of(record.span(repo)?)?.is_empty())
+        {
+            likely = Some(record.id);
+        }
+    }
+    likely.map(|merge| merged_commits(repo, merge, head, fork)).transpose()
+}
+
 /// Sorts commits of one branch as they landed on it.
 pub fn oldest_first(repo: &Repository, commits: &[Oid]) -> Result<Vec<Oid>> {
     if commits.len() < 2 {
@@ -80,20 +106,22 @@ fn has_own_edit(objects: &Objects, merge: &Commit) -> Result<bool> {
     for next in 1..parents.len() {
         match merge_commits(objects, &parents[..next], tree, parents[next]) {
             Ok(outcome) if outcome.clashes.is_empty() => tree = outcome.tree,
-            Ok(_) | Err(crate::git::Error::Unrelated(..)) => return Ok(true),
+            Ok(_) | Err(Error::Unrelated(..)) => return Ok(true),
             Err(error) => return Err(error),
         }
     }
     Ok(tree != merge.tree_id())
 }
 
+/// What a rebase keeps of a commit.
+fn identity(commit: &Commit) -> (Vec<u8>, i64, Option<Vec<u8>>) {
+    let author = commit.author();
+    (author.email_bytes().to_vec(), author.when().seconds(), commit.summary_bytes().map(Vec::from))
+}
+
 /// Walks back from `landed` for as long as the commits are copies of the pull request's own. A
 /// rebase keeps their order, author and subject, and may drop some. A squash is a copy of none.
 fn rebased(repo: &Repository, landed: Commit, head: Oid, base: Oid) -> Result<Vec<Oid>> {
-    let identity = |commit: &Commit| {
-        let subject = commit.summary_bytes().map(Vec::from);
-        (commit.author().email_bytes().to_vec(), commit.author().when().seconds(), subject)
-    };
     let own = range(repo, &[landed.id()], &[head])?.into_iter().rev();
     let own = own.map(|id| Ok(identity(&find_commit(repo, id)?))).collect::<Result<Vec<_>>>()?;
     // An earlier pull request can have landed copies of the same commits. Those are older than this

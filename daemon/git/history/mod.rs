@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub use audit::{Audit, Backport, Link, audit, audit_range};
 pub(super) use log::{Log, Record};
-pub use merged::{MergeMethod, Merged, merged_commits, oldest_first};
+pub use merged::{MergeMethod, Merged, find_merged, merged_commits, oldest_first};
 pub use presence::{Original, Presence, Sighting, presence};
 pub use reverts::{Reverts, reverted_by};
 
