@@ -1,10 +1,20 @@
 //! Stablehand looks after a repository's maintenance branches: it backports merged pull requests,
 //! gates them on a GPU fleet and keeps release checklists. `docs/architecture.md` has the map.
 
+pub mod backport;
 pub mod cli;
+pub mod clock;
+pub mod commands;
 pub mod config;
+pub mod engine;
 pub mod gate;
 pub mod git;
+pub mod github;
+pub mod ids;
 pub mod local;
+pub mod metrics;
+pub mod release;
+pub mod store;
 pub mod templates;
 pub mod text;
+pub mod web;

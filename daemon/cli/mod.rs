@@ -4,6 +4,7 @@ mod gate;
 mod history;
 mod job;
 mod output;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -23,6 +24,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Runs the daemon, as a GitHub App
+    Serve(serve::Serve),
     #[command(flatten)]
     History(history::Command),
     #[command(flatten)]
@@ -33,6 +36,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
+        Command::Serve(command) => command.run(),
         Command::History(command) => command.run(),
         Command::Gate(command) => command.run(),
         Command::Job(command) => command.run(),

@@ -1,5 +1,11 @@
 //! The two configuration files: the operator's, and each repository's policy.
 
+mod branches;
 mod file;
+mod operator;
+mod policy;
 
+pub use branches::{Branches, LabelPattern, Patterns};
 pub use file::{ConfigError, load, parse};
+pub use operator::{Config, GitHubConfig, read_secret};
+pub use policy::{POLICY_PATH, Policy, Principal};

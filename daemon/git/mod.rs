@@ -11,6 +11,7 @@ mod history;
 mod markers;
 mod merge;
 mod message;
+pub mod mirror;
 mod objects;
 pub mod oid;
 mod patch;

@@ -18,6 +18,15 @@ pub fn disarm(text: &str) -> String {
     disarmed.into_owned()
 }
 
+/// Disarms mentions and closing keywords, but leaves plain references such as `(#7)` readable.
+pub fn disarm_closing(text: &str) -> String {
+    static LIVE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+\S+|(?:^|[^a-z0-9])@\w")
+            .expect("a valid pattern")
+    });
+    LIVE.replace_all(text, |found: &regex::Captures<'_>| disarm(&found[0])).into_owned()
+}
+
 /// One line of prose, safe in a paragraph, a link's text or a table cell.
 pub fn inline(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());

@@ -4,6 +4,8 @@ pub mod markdown;
 
 use std::borrow::Cow;
 
+use sha2::{Digest, Sha256};
+
 const ELLIPSIS: &str = "…";
 
 /// Cuts `text` to at most `limit` bytes, on a character boundary, marking the cut.
@@ -30,6 +32,11 @@ pub fn shell_word(text: &str) -> String {
 /// The abbreviation by which people know a commit.
 pub fn short_id(id: &str) -> &str {
     id.get(..10).unwrap_or(id)
+}
+
+/// A short name for `text` that is safe anywhere.
+pub fn digest(text: impl AsRef<[u8]>) -> String {
+    hex::encode(&Sha256::digest(text)[..10])
 }
 
 #[cfg(test)]

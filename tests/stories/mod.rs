@@ -1,1 +1,4 @@
-//! The daemon, from webhook to landing, against the fake GitHub.
+//! Stories told through the real binary, against the fake GitHub.
+
+pub mod harness;
+mod spine;

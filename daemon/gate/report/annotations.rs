@@ -4,15 +4,7 @@ use std::collections::HashSet;
 
 use super::signature::location;
 use super::{Group, tidy};
-
-#[derive(Clone, Debug, PartialEq, serde::Serialize)]
-pub struct Annotation {
-    pub path: String,
-    pub start_line: u32,
-    pub end_line: u32,
-    pub annotation_level: &'static str,
-    pub message: String,
-}
+use crate::github::Annotation;
 
 /// What one request to GitHub may carry.
 const LIMIT: usize = 50;

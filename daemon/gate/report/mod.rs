@@ -14,7 +14,7 @@ use stablehand_verify::matrix::Plan;
 use stablehand_verify::run::Progress;
 use stablehand_verify::verdict::Report;
 
-pub use annotations::Annotation;
+use crate::github::Annotation;
 pub use group::{Group, groups};
 pub use headline::{Headline, duration};
 

@@ -1,0 +1,116 @@
+//! Turns a label or a command into a request.
+
+use super::request::{Moment, Options, Request, State, Work};
+use super::{attempt, status};
+use crate::clock::Time;
+use crate::engine::{Context, Result, Subject};
+use crate::ids::Number;
+use crate::store::KnownPull;
+
+#[derive(Clone, Debug)]
+pub struct Ask {
+    pub by: String,
+    pub at: Time,
+    pub event: String,
+    pub label: Option<String>,
+    pub anchor: Number,
+    /// Beside the anchor.
+    pub with: Vec<Number>,
+    pub target: String,
+    pub options: Options,
+}
+
+impl Ask {
+    /// The same wish as `request`'s, made anew.
+    pub fn again(request: &Request, by: &str, at: Time, event: String) -> Self {
+        Self {
+            by: by.into(),
+            at,
+            event,
+            label: request.label.clone(),
+            anchor: request.anchor,
+            with: request.sources.clone(),
+            target: request.target.clone(),
+            options: request.options.clone(),
+        }
+    }
+
+    /// The live request that this would join.
+    pub fn standing_request(&self, cx: &Context<'_>) -> Result<Option<Request>> {
+        let mut requests = cx.store.requests_of(self.anchor)?;
+        requests.retain(|request| request.is_live() && request.target == self.target);
+        Ok(requests.into_iter().min_by_key(|request| request.anchor != self.anchor))
+    }
+
+    /// Starts a request, or adds to the one that stands. Call it in a transaction.
+    pub fn store(self, cx: &Context<'_>) -> Result<()> {
+        let Some(mut request) = self.standing_request(cx)? else {
+            return self.into_request(cx)?.save_and_wake(cx);
+        };
+        request.renewed_at = Some(self.at);
+        if request.anchor == self.anchor && self.label.is_some() {
+            request.label = self.label;
+        }
+        add_sources(&mut request, &self.with);
+        request.options.prerequisites |= self.options.prerequisites;
+        request.options.force |= self.options.force;
+        request.options.from = self.options.from.or(request.options.from);
+        if let Some(pull) = request.pull() {
+            // It may have been closed without our hearing of it.
+            cx.wake(&Subject::Pull(pull))?;
+        }
+        request.save_and_wake(cx)
+    }
+
+    /// Puts a label that cannot be honoured on record, with the reason.
+    pub fn refuse(self, cx: &Context<'_>, reason: String) -> Result<()> {
+        let mut request = self.into_request(cx)?;
+        request.enter(State::Refused { reason }, cx.now());
+        request.save_and_wake(cx)
+    }
+
+    fn into_request(self, cx: &Context<'_>) -> Result<Request> {
+        let mut request = Request {
+            id: cx.store.next_request_id()?,
+            repository: cx.repository.id,
+            anchor: self.anchor,
+            sources: vec![self.anchor],
+            target: self.target,
+            options: self.options,
+            asked_by: self.by,
+            event: self.event,
+            label: self.label,
+            renewed_at: None,
+            confirmed: Vec::new(),
+            rank: 0,
+            state: State::Asked,
+            timeline: vec![Moment { at: self.at, state: State::Asked }],
+            notes: Vec::new(),
+            work: Work::default(),
+        };
+        add_sources(&mut request, &self.with);
+        Ok(request)
+    }
+}
+
+fn add_sources(request: &mut Request, numbers: &[Number]) {
+    for number in numbers {
+        if !request.sources.contains(number) {
+            request.sources.push(*number);
+        }
+    }
+}
+
+/// Moves on the requests that wait for `source`, in the order in which their sources landed.
+pub fn follow_source(cx: &Context<'_>, source: &KnownPull) -> Result<()> {
+    for mut request in cx.store.requests_of(source.number)? {
+        if matches!(request.state, State::Asked | State::AwaitingMerge { .. }) {
+            cx.fetch_commits_of(source)?;
+            if let Some(landed) = source.landed_as {
+                request.rank = request.rank.max(attempt::rank(cx, landed, &request.target));
+            }
+            request.save_and_wake(cx)?;
+        }
+    }
+    status::show_status(cx, source.number)
+}

@@ -1,0 +1,248 @@
+//! Asks git what backporting a request would take. Nothing here reaches GitHub's API.
+
+use git2::Oid;
+
+use super::request::{Preview, Request, State};
+use crate::engine::{Context, Result};
+use crate::git::{self, Evidence, Merge, Original, Pick, Prerequisite, Presence, Sighting, Trial};
+use crate::ids::{Number, Sha};
+use crate::store::KnownPull;
+use crate::text::markdown::code;
+use crate::text::short_id;
+
+/// The merged sources of a request, as they landed, oldest first.
+pub struct Change {
+    pub parts: Vec<Part>,
+}
+
+pub struct Part {
+    pub pull: KnownPull,
+    pub landed_as: Oid,
+    pub merged: git::Merged,
+}
+
+pub enum Finding {
+    /// There is nothing to pick, for now or for good.
+    Stop(State),
+    Clean {
+        picked: git::Picked,
+        prerequisites: Vec<Prerequisite>,
+    },
+    Conflict {
+        conflict: git::Conflict,
+        commits: Vec<Oid>,
+        prerequisites: Vec<Prerequisite>,
+    },
+}
+
+impl Change {
+    pub fn of(cx: &Context<'_>, sources: &[KnownPull]) -> Result<Self> {
+        let mut parts = Vec::new();
+        for pull in sources {
+            let Some(Sha(landed_as)) = pull.landed_as else { continue };
+            cx.fetch_commits_of(pull)?;
+            let merged = git::merged_commits(cx.git(), landed_as, pull.head.0, pull.base_commit.0)?;
+            parts.push(Part { pull: pull.clone(), landed_as, merged });
+        }
+        if parts.len() > 1 {
+            let landings: Vec<_> = parts.iter().map(|part| part.landed_as).collect();
+            let order = git::oldest_first(cx.git(), &landings)?;
+            parts.sort_by_key(|part| order.iter().position(|&id| id == part.landed_as));
+        }
+        Ok(Self { parts })
+    }
+
+    /// The commits that the target lacks, or the state that says why none should be picked.
+    pub fn screen(
+        &self,
+        cx: &Context<'_>,
+        request: &Request,
+        tip: Sha,
+    ) -> Result<Result<Vec<Oid>, State>> {
+        let (mut wanted, mut proof, mut hold) = (Vec::new(), None, None);
+        for part in &self.parts {
+            let number = part.pull.number;
+            let doubt = match git::presence(cx.git(), tip.0, part.original())? {
+                Presence::Present(sighting) => {
+                    proof = Some(sighting);
+                    continue;
+                }
+                _ if request.confirmed.contains(&number) => continue,
+                Presence::Probably(sighting) => {
+                    wanted.extend(&part.merged.commits);
+                    Some(sighting)
+                }
+                Presence::Absent { missing } => {
+                    wanted.extend(missing);
+                    request
+                        .work
+                        .claim
+                        .map(|Sha(commit)| Sighting { commit, evidence: Evidence::PullNumber })
+                }
+            };
+            if hold.is_none() && !request.options.force {
+                let probable = |Sighting { commit, evidence }| State::ProbablyPresent {
+                    source: number,
+                    commit: Sha(commit),
+                    evidence,
+                };
+                hold = doubt
+                    .map(probable)
+                    .or(self.revert_of(cx, part)?.map(|by| State::Reverted { by }));
+            }
+        }
+        Ok(match hold {
+            Some(hold) => Err(hold),
+            None if wanted.is_empty() => {
+                Err(present(proof.filter(|_| request.confirmed.is_empty())))
+            }
+            None => Ok(wanted),
+        })
+    }
+
+    pub fn attempt(&self, cx: &Context<'_>, request: &Request, tip: Sha) -> Result<Finding> {
+        let mut commits = match self.screen(cx, request, tip)? {
+            Ok(commits) => commits,
+            Err(state) => return Ok(Finding::Stop(state)),
+        };
+        if let Some(neighbour) = &request.options.from {
+            let Some(carriers) = self.carriers_on(cx, neighbour)? else {
+                let reason = format!("{} does not have this change", code(neighbour));
+                return Ok(Finding::Stop(State::Refused { reason }));
+            };
+            commits = carriers;
+        }
+        let pick = |commits: &[Oid]| git::pick(cx.git(), tip.0, commits, &cx.committer());
+        let conflict = match pick(&commits)? {
+            Pick::Clean(picked) => return Ok(Finding::Clean { picked, prerequisites: Vec::new() }),
+            Pick::Empty => {
+                let reason = "picking it changes nothing".into();
+                return Ok(Finding::Stop(State::Present { commit: None, reason }));
+            }
+            Pick::Conflict(conflict) => conflict,
+        };
+        let prerequisites = git::prerequisites(cx.git(), tip.0, &commits)?;
+        if request.options.prerequisites && !prerequisites.is_empty() {
+            let all = prerequisites.iter().map(|needed| needed.commit).chain(commits.clone());
+            if let Pick::Clean(picked) = pick(&all.collect::<Vec<_>>())? {
+                return Ok(Finding::Clean { picked, prerequisites });
+            }
+        }
+        Ok(Finding::Conflict { conflict, commits, prerequisites })
+    }
+
+    /// The commits by which `branch` has the whole change, if it has.
+    pub fn carriers_on(&self, cx: &Context<'_>, branch: &str) -> Result<Option<Vec<Oid>>> {
+        let Some(Sha(tip)) = cx.tip(branch) else { return Ok(None) };
+        let mut carriers = Vec::new();
+        for part in &self.parts {
+            for &commit in &part.merged.commits {
+                let one = Original { commits: &[commit], ..part.original() };
+                match git::presence(cx.git(), tip, one)? {
+                    Presence::Present(found) | Presence::Probably(found)
+                        if !carriers.contains(&found.commit) =>
+                    {
+                        carriers.push(found.commit);
+                    }
+                    Presence::Absent { .. } => return Ok(None),
+                    _ => {}
+                }
+            }
+        }
+        Ok(Some(carriers))
+    }
+
+    /// What a reviewer could not tell from the pull request's commits.
+    pub fn notes(&self, picked: &git::Picked, prerequisites: &[Prerequisite]) -> Vec<String> {
+        let short = |id: &Oid| short_id(&id.to_string()).to_owned();
+        let edited = self.parts.iter().flat_map(|part| &part.merged.edited_merges).map(|id| {
+            format!("**Not carried:** the merge {} has changes of its own. Check whether they are needed.", short(id))
+        });
+        let skipped = (!picked.skipped.is_empty()).then(|| {
+            let ids: Vec<_> = picked.skipped.iter().map(short).collect();
+            format!("Skipped, since they change nothing here: {}.", ids.join(", "))
+        });
+        let needed = (!prerequisites.is_empty()).then(|| {
+            let name = |needed: &Prerequisite| {
+                needed.number.map_or_else(|| short(&needed.commit), |n| format!("#{n}"))
+            };
+            format!(
+                "Includes its prerequisites: {}.",
+                prerequisites.iter().map(name).collect::<Vec<_>>().join(", ")
+            )
+        });
+        edited.chain(skipped).chain(needed).collect()
+    }
+
+    /// A revert that is itself part of the change was asked for, and holds nothing up.
+    fn revert_of(&self, cx: &Context<'_>, part: &Part) -> Result<Option<Sha>> {
+        let Some(Sha(tip)) = cx.tip(&cx.repository.default_branch) else { return Ok(None) };
+        let reverts = git::Reverts::read(cx.git(), part.landed_as, tip)?;
+        let bundled = |id: &Oid| self.parts.iter().any(|part| part.merged.commits.contains(id));
+        let commits = part.merged.commits.iter().chain([&part.landed_as]);
+        Ok(commits.filter_map(|&commit| reverts.of(commit)).find(|by| !bundled(by)).map(Sha))
+    }
+}
+
+impl Part {
+    fn original(&self) -> Original<'_> {
+        let number = Some(self.pull.number.0.cast_unsigned());
+        Original { commits: &self.merged.commits, number, title: Some(&self.pull.title) }
+    }
+}
+
+fn present(proof: Option<Sighting>) -> State {
+    let reason = match proof.map(|sighting| sighting.evidence) {
+        None => "a maintainer confirmed it",
+        Some(Evidence::Ancestor) => "the branch was cut after it landed",
+        Some(Evidence::Trailer) => "a commit names it as its origin",
+        Some(_) => "a commit makes the same change",
+    };
+    State::Present { commit: proof.map(|sighting| Sha(sighting.commit)), reason: reason.into() }
+}
+
+/// Whether nothing has landed, on either branch, that should keep a request's pull request out.
+pub fn is_still_wanted(cx: &Context<'_>, request: &Request, tip: Sha) -> Result<bool> {
+    let change = Change::of(cx, &known_pulls(cx, &request.sources)?)?;
+    Ok(change.screen(cx, request, tip)?.is_ok())
+}
+
+pub fn known_pulls(cx: &Context<'_>, numbers: &[Number]) -> Result<Vec<KnownPull>> {
+    let known = |&number| {
+        Ok(cx.store.pull(number)?.ok_or_else(|| anyhow::anyhow!("#{number} was never read"))?)
+    };
+    numbers.iter().map(known).collect()
+}
+
+/// How many commits lead up to `commit` that `target` lacks, which orders the target's backports.
+pub fn rank(cx: &Context<'_>, commit: Sha, target: &str) -> i64 {
+    let distance = cx.tip(target).and_then(|tip| cx.git().graph_ahead_behind(commit.0, tip.0).ok());
+    distance.and_then(|(ahead, _)| ahead.try_into().ok()).unwrap_or(0)
+}
+
+/// Tries the pick of a pull request as if it were squashed into its base now.
+pub fn preview(cx: &Context<'_>, sources: &[KnownPull], tip: Sha) -> Result<Preview> {
+    let [source] = sources else { return Ok(Preview::Unknown) };
+    let Some(Sha(base)) = cx.tip(&source.base) else { return Ok(Preview::Unknown) };
+    cx.fetch_commits_of(source)?;
+    let repo = cx.git();
+    let Merge::Clean { tree } = git::merge(repo, base, source.head.0)? else {
+        return Ok(Preview::Unknown);
+    };
+    let base = repo.find_commit(base)?;
+    let squash = repo.commit(
+        None,
+        &base.author(),
+        &base.committer(),
+        "Preview",
+        &repo.find_tree(tree)?,
+        &[&base],
+    )?;
+    Ok(match git::try_pick(repo, tip.0, &[squash])? {
+        Trial::Clean { .. } => Preview::Clean,
+        Trial::Empty => Preview::Empty,
+        Trial::Conflict(conflict) => Preview::Conflict {
+            paths: conflict.paths.into_iter().map(|clash| clash.path).collect(),
+        },
+    })
+}

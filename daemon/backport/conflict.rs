@@ -1,0 +1,171 @@
+//! A conflict, kept as a record with the ways out of it.
+
+use git2::Oid;
+use serde::{Deserialize, Serialize};
+
+use super::attempt::Change;
+use super::request::{Request, State};
+use crate::clock::Time;
+use crate::engine::{Context, Result, unless_refused};
+use crate::git::{self, Prerequisite, Trial};
+use crate::ids::{Number, RequestId, Sha};
+use crate::text::shell_word;
+
+/// One for each request that ever conflicted, as of the last try.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ConflictRecord {
+    pub request: RequestId,
+    pub sources: Vec<Number>,
+    pub target: String,
+    /// The target's commit, the commit that does not apply, and its files and hunks.
+    pub conflict: git::Conflict,
+    /// What a person must pick, in order.
+    pub commits: Vec<Sha>,
+    /// The name offered for their branch, by which their pull request is recognised.
+    pub branch: String,
+    /// With these picked first, a trial pick was clean.
+    pub prerequisites: Vec<Prerequisite>,
+    pub offer: Option<Offer>,
+    pub opened_at: Time,
+    pub resolution: Option<Resolution>,
+}
+
+/// Another branch's backport of the change, which picks cleanly here.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub branch: String,
+    pub commits: Vec<Sha>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Resolution {
+    pub at: Time,
+    /// What the request became.
+    pub state: State,
+}
+
+/// The commands that take a person to the conflict.
+#[derive(Serialize)]
+pub struct Recipe {
+    start: String,
+    resume: String,
+    resolve: String,
+}
+
+impl ConflictRecord {
+    pub fn recipe(&self, cx: &Context<'_>, anchor: Number) -> Result<Recipe> {
+        let (mut messages, mut has_merge) = (String::new(), false);
+        for commit in &self.commits {
+            let commit = cx.git().find_commit(commit.0)?;
+            messages += &String::from_utf8_lossy(commit.message_raw_bytes());
+            has_merge |= commit.parent_count() > 1;
+        }
+        // When a pick is continued, git drops the lines that start with its comment character.
+        let starts_a_line = |c: char| messages.lines().any(|line| line.starts_with(c));
+        let git = match "#;%!$^&|:~".chars().find(|&c| !starts_a_line(c)) {
+            Some('#') | None => "git".into(),
+            Some(free) => format!("git -c core.commentChar='{free}'"),
+        };
+        let ids: Vec<_> = self.commits.iter().map(Sha::to_string).collect();
+        let (onto, branch, commits) = (self.conflict.onto, shell_word(&self.branch), ids.join(" "));
+        let mainline = if has_merge { " -m 1" } else { "" };
+        let mut resolve = format!("stablehand resolve {anchor} --to {}", shell_word(&self.target));
+        if self.sources.len() > 1 {
+            resolve.extend(ids.iter().map(|id| format!(" --commit {id}")));
+        }
+        Ok(Recipe {
+            start: format!(
+                "git fetch {} {onto} {commits}\ngit switch --create {branch} {onto}\n{git} cherry-pick -x{mainline} {commits}",
+                shell_word(cx.mirror.url()),
+            ),
+            resume: format!("{git} cherry-pick --continue"),
+            resolve,
+        })
+    }
+
+    /// The sources of the target's other live requests that this one needs first.
+    pub fn awaited(&self, cx: &Context<'_>, request: &Request) -> Result<Vec<Number>> {
+        let mut others = cx.store.live_requests(&self.target)?;
+        // Only an earlier change is waited for, so that no two wait for each other.
+        others.retain(|other| other.id != request.id && other.rank < request.rank);
+        let needed: Vec<_> = self.prerequisites.iter().map(number_of).collect();
+        let asked = |number: &Option<Number>| {
+            number.filter(|number| others.iter().any(|other| other.sources.contains(number)))
+        };
+        if let Some(all) =
+            needed.iter().map(asked).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
+        {
+            return Ok(all);
+        }
+        let commits: Vec<_> = self.commits.iter().map(|commit| commit.0).collect();
+        for other in others {
+            let open = other.pull().map(|pull| cx.store.backport(pull)).transpose()?.flatten();
+            let head = open
+                .filter(|open| open.is_open() && cx.mirror.has(open.head.0))
+                .map(|open| open.head);
+            if let Some(Sha(head)) = head
+                && matches!(git::try_pick(cx.git(), head, &commits)?, Trial::Clean { .. })
+            {
+                return Ok(other.sources);
+            }
+        }
+        Ok(Vec::new())
+    }
+}
+
+pub fn number_of(prerequisite: &Prerequisite) -> Option<Number> {
+    prerequisite.number.map(|number| Number(number.cast_signed()))
+}
+
+/// Asks GitHub for the pull requests of prerequisites whose subjects name none.
+pub fn name_pulls(
+    cx: &Context<'_>,
+    prerequisites: &mut [Prerequisite],
+    before: Option<&ConflictRecord>,
+) -> Result<()> {
+    for needed in prerequisites.iter_mut().filter(|needed| needed.number.is_none()) {
+        let known = before
+            .iter()
+            .flat_map(|record| &record.prerequisites)
+            .find(|known| known.commit == needed.commit);
+        needed.number = match known.and_then(|known| known.number) {
+            Some(number) => Some(number),
+            None => unless_refused(cx.github.pull_that_landed(Sha(needed.commit)))?
+                .flatten()
+                .map(|pull| pull.number.0.cast_unsigned()),
+        };
+    }
+    Ok(())
+}
+
+/// The commits left for a person: git would stop at each one that changes nothing.
+pub fn commits_to_pick(
+    cx: &Context<'_>,
+    conflict: &git::Conflict,
+    commits: &[Oid],
+) -> Result<Vec<Sha>> {
+    let mut wanted = conflict.picked.clone();
+    for &id in commits.iter().skip_while(|&&id| id != conflict.source) {
+        let commit = cx.git().find_commit(id)?;
+        if commit.parents().next().is_none_or(|parent| parent.tree_id() != commit.tree_id()) {
+            wanted.push(id);
+        }
+    }
+    Ok(wanted.into_iter().map(Sha).collect())
+}
+
+/// Looks on the branches next to the target, by name, nearest first.
+pub fn offer(cx: &Context<'_>, change: &Change, target: &str, tip: Sha) -> Result<Option<Offer>> {
+    const NEIGHBOURS: usize = 4;
+    let mut branches: Vec<_> = cx.maintained_branches()?.into_iter().enumerate().collect();
+    let own = branches.iter().position(|(_, branch)| branch == target).unwrap_or_default();
+    branches.sort_by_key(|(index, _)| index.abs_diff(own));
+    for (_, branch) in branches.into_iter().skip(1).take(NEIGHBOURS) {
+        if let Some(commits) = change.carriers_on(cx, &branch)?
+            && matches!(git::try_pick(cx.git(), tip.0, &commits)?, Trial::Clean { .. })
+        {
+            return Ok(Some(Offer { branch, commits: commits.into_iter().map(Sha).collect() }));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,193 @@
+//! Puts a pick on GitHub: its branch and its pull request.
+
+use super::naming::Values;
+use super::reconcile::settle;
+use super::request::{Request, State};
+use crate::engine::{Context, Fault, Result, Subject};
+use crate::gate;
+use crate::git::mirror::Push;
+use crate::github::{self, NewPull, Pull};
+use crate::ids::Sha;
+use crate::store::KnownPull;
+use crate::text::digest;
+use crate::text::markdown::{code, inline};
+
+/// Pushes `commit` and sees that a pull request offers it. `None` means that the request's own
+/// pull request was found to exist already, and has been noted.
+pub fn backport(
+    cx: &Context<'_>,
+    request: &mut Request,
+    commit: Sha,
+    draft: bool,
+) -> Result<Option<State>> {
+    if cx.is_shadow() {
+        return Ok(Some(State::Shadowed { commit }));
+    }
+    let branch = match (&request.work.branch, request.work.pull) {
+        (Some(branch), Some(_)) => branch.clone(),
+        _ => match free_branch(cx, request)? {
+            Place::Free(branch) => branch,
+            Place::Own => return Ok(None),
+            Place::Taken(pull) => return Ok(Some(State::Open { pull: pull.number })),
+        },
+    };
+    request.work.branch = Some(branch.clone());
+    cx.store.save_request(request)?;
+    let head = cx.tip(&branch);
+    if head.map(|head| is_equivalent(cx, head, commit, &request.target)).transpose()? != Some(true)
+    {
+        cx.store.add_own_commit(commit)?;
+        if let Err(refusal) =
+            cx.push(&Push::branch(&branch, head.map(|head| head.0), Some(commit.0)))?
+        {
+            return Ok(Some(State::Stuck { reason: push_refused(&refusal) }));
+        }
+    } else if let Some(pull) = request.work.pull.filter(|_| request.work.pick_again) {
+        gate::retry(cx, pull)?;
+    }
+    match request.work.pull {
+        Some(pull) => cx.wake(&Subject::Pull(pull)).map(|()| Some(State::Open { pull })),
+        None => open_pull(cx, request, &branch, draft).map(Some),
+    }
+}
+
+/// Finds a pull request that was created though no answer said so.
+pub fn find_again(cx: &Context<'_>, request: &mut Request) -> Result<()> {
+    if let (Some(branch), None) = (&request.work.branch, request.work.pull) {
+        let pulls = cx.github.pulls_from(branch)?;
+        adopt_own(cx, request, &pulls)?;
+    }
+    Ok(())
+}
+
+pub fn branch_name(cx: &Context<'_>, request: &Request) -> Result<String> {
+    match &request.work.branch {
+        Some(branch) => Ok(branch.clone()),
+        None => Ok(cx.policy()?.backport.names.branch(&values(cx, request)?)?),
+    }
+}
+
+enum Place {
+    Free(String),
+    Own,
+    /// Another bot or a person has opened this backport under the same name.
+    Taken(Box<Pull>),
+}
+
+/// A branch that holds anything but the daemon's own leftovers is passed over, never replaced.
+fn free_branch(cx: &Context<'_>, request: &mut Request) -> Result<Place> {
+    let name = cx.policy()?.backport.names.branch(&values(cx, request)?)?;
+    for attempt in 1..100 {
+        let branch = if attempt == 1 { name.clone() } else { format!("{name}-{attempt}") };
+        if cx.is_maintained(&branch)? {
+            return Err(Fault::Operator(format!(
+                "the branch template gives {branch}, a maintenance branch"
+            )));
+        }
+        let pulls = cx.github.pulls_from(&branch)?;
+        if adopt_own(cx, request, &pulls)? {
+            return Ok(Place::Own);
+        }
+        let replaceable = cx.tip(&branch).map_or(Ok(true), |head| cx.store.is_own_commit(head))?;
+        match pulls.into_iter().find(Pull::is_open) {
+            None if replaceable => return Ok(Place::Free(branch)),
+            Some(pull)
+                if pull.base.branch == request.target
+                    && cx.store.backport(pull.number)?.is_none() =>
+            {
+                cx.wake(&Subject::Pull(pull.number))?;
+                return Ok(Place::Taken(Box::new(pull)));
+            }
+            _ => {}
+        }
+    }
+    Err(Fault::Operator(format!("no branch name like {name} is free")))
+}
+
+fn adopt_own(cx: &Context<'_>, request: &mut Request, pulls: &[Pull]) -> Result<bool> {
+    let marker = marker(request);
+    for pull in pulls {
+        if pull.body.as_ref().is_some_and(|body| body.contains(&marker))
+            && cx.is_own(pull.user.as_ref())?
+        {
+            return note_own(cx, request, pull).map(|()| true);
+        }
+    }
+    Ok(false)
+}
+
+fn note_own(cx: &Context<'_>, request: &mut Request, pull: &Pull) -> Result<()> {
+    request.work.branch = Some(pull.head.branch.clone());
+    request.work.pull = Some(pull.number);
+    cx.store.atomically(|| {
+        cx.store.save_pull(&KnownPull::new(pull, cx.now()))?;
+        cx.store.save_request(request)?;
+        cx.wake(&Subject::Pull(pull.number))
+    })
+}
+
+/// Made from what GitHub knows, so that it outlives the database.
+fn marker(request: &Request) -> String {
+    format!(
+        "<!-- stablehand:request {} -->",
+        digest(format!("{} {}", request.event, request.target))
+    )
+}
+
+/// Pushing the same tree on the same tip again would only throw away approvals and results.
+fn is_equivalent(cx: &Context<'_>, head: Sha, commit: Sha, target: &str) -> Result<bool> {
+    let Some(tip) = cx.tip(target) else { return Ok(false) };
+    let is_signed = |commit: Sha| cx.git().extract_signature(&commit.0, None).is_ok();
+    Ok(cx.tree_of(head)? == cx.tree_of(commit)?
+        && is_signed(head) == is_signed(commit)
+        && cx.git().graph_descendant_of(head.0, tip.0)?)
+}
+
+fn open_pull(cx: &Context<'_>, request: &mut Request, branch: &str, draft: bool) -> Result<State> {
+    let names = &cx.policy()?.backport.names;
+    let mut values = values(cx, request)?;
+    if names.has_own_body() {
+        values.body =
+            cx.github.pull(request.anchor)?.and_then(|source| source.body).unwrap_or_default();
+    }
+    let footer = [&request.notes[..], &[marker(request)]].concat().join("\n\n");
+    let (title, body) = (names.title(&values)?, names.body(values, &cx.daemon.templates, &footer)?);
+    let pull = NewPull { title: &title, body: &body, head: branch, base: &request.target, draft };
+    match cx.github.create_pull(&pull) {
+        Ok(pull) => note_own(cx, request, &pull).map(|()| State::Open { pull: pull.number }),
+        Err(error @ github::Error::MissingPermission { .. }) => {
+            settle(cx, request, State::Stuck { reason: inline(&error.to_string()) })?;
+            Err(error.into())
+        }
+        Err(error) => match error.objection().filter(|reason| !reason.contains("already exists")) {
+            Some(reason) => Ok(State::Stuck {
+                reason: format!("GitHub refused the pull request: {}", code(reason)),
+            }),
+            None => Err(error.into()),
+        },
+    }
+}
+
+fn values(cx: &Context<'_>, request: &Request) -> Result<Values> {
+    let anchor = cx.store.pull(request.anchor)?;
+    let (title, author) = anchor.map(|anchor| (anchor.title, anchor.author)).unwrap_or_default();
+    Ok(Values {
+        number: request.anchor.0,
+        title,
+        body: String::new(),
+        author,
+        target: request.target.clone(),
+        sources: request.sources.clone(),
+    })
+}
+
+fn push_refused(refusal: &str) -> String {
+    let advice = if refusal.contains("`workflows` permission") {
+        "It changes a workflow, and the GitHub App lacks the `workflows` permission"
+    } else if refusal.contains("signature") {
+        "Commits must be signed, so the operator must set `commits.signing_key_file`"
+    } else {
+        "GitHub refused the push"
+    };
+    format!("{advice}: {}", code(refusal))
+}

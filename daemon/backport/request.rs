@@ -1,0 +1,197 @@
+//! The record of one wish: these pull requests, on that branch.
+
+use serde::{Deserialize, Serialize};
+
+use crate::clock::Time;
+use crate::engine::{Context, Result, Subject};
+use crate::git::Evidence;
+use crate::ids::{Number, RepositoryId, RequestId, Sha};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub id: RequestId,
+    pub repository: RepositoryId,
+    /// The pull request on which it was asked.
+    pub anchor: Number,
+    /// In the order in which they landed, once they all have.
+    pub sources: Vec<Number>,
+    pub target: String,
+    pub options: Options,
+    pub asked_by: String,
+    /// The comment or label event that asked.
+    pub event: String,
+    /// The label whose removal withdraws it.
+    pub label: Option<String>,
+    /// When somebody last asked for the same again.
+    pub renewed_at: Option<Time>,
+    /// The sources that a maintainer says the target has.
+    pub confirmed: Vec<Number>,
+    /// Its place among the target's requests: how far down the source branch it landed.
+    pub rank: i64,
+    pub state: State,
+    /// Each state that it has been in, the present one last.
+    pub timeline: Vec<Moment>,
+    /// What a reviewer should know about the pick, in Markdown.
+    pub notes: Vec<String>,
+    pub work: Work,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    pub prerequisites: bool,
+    /// Picks though it is probably present, reverted, or claimed by someone's pull request.
+    pub force: bool,
+    /// A branch whose backport of the change is picked in place of the original.
+    pub from: Option<String>,
+}
+
+/// What has been done on GitHub, and what is still to do.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Work {
+    /// Stored before the first push, so that the pull request is found again after a crash.
+    pub branch: Option<String>,
+    /// The daemon's own pull request.
+    pub pull: Option<Number>,
+    /// Somebody has pushed to it.
+    pub touched: bool,
+    /// It has been given the source's labels and people.
+    pub furnished: bool,
+    pub pick_again: bool,
+    /// A commit of the target that claimed to be this backport, with no proof.
+    pub claim: Option<Sha>,
+    /// It has ended, and its pull request and branch have been seen to.
+    pub tidied: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Moment {
+    pub at: Time,
+    pub state: State,
+}
+
+/// Reasons are Markdown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum State {
+    Asked,
+    AwaitingMerge {
+        preview: Preview,
+    },
+    /// Held until a maintainer confirms it or forces the pick.
+    ProbablyPresent {
+        source: Number,
+        commit: Sha,
+        evidence: Evidence,
+    },
+    /// Held, because the source branch has dropped the change.
+    Reverted {
+        by: Sha,
+    },
+    /// For the backports of these pull requests, without which it conflicts.
+    Waiting {
+        on: Vec<Number>,
+    },
+    Conflict,
+    /// GitHub will not take the backport.
+    Stuck {
+        reason: String,
+    },
+    /// Shadow mode stops at a clean pick.
+    Shadowed {
+        commit: Sha,
+    },
+    Open {
+        pull: Number,
+    },
+    Landed {
+        pull: Number,
+        commit: Sha,
+    },
+    Present {
+        commit: Option<Sha>,
+        reason: String,
+    },
+    Withdrawn {
+        reason: String,
+    },
+    Refused {
+        reason: String,
+    },
+}
+
+/// How the pick would go if the source were merged now.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum Preview {
+    Clean,
+    Empty,
+    Conflict {
+        paths: Vec<String>,
+    },
+    /// The source does not merge into its own base, or is one of several.
+    Unknown,
+}
+
+impl State {
+    pub fn is_ending(&self) -> bool {
+        matches!(
+            self,
+            Self::Landed { .. }
+                | Self::Present { .. }
+                | Self::Withdrawn { .. }
+                | Self::Refused { .. }
+        )
+    }
+
+    /// Whether nothing will happen until a person acts.
+    pub fn needs_a_person(&self) -> bool {
+        matches!(
+            self,
+            Self::ProbablyPresent { .. }
+                | Self::Reverted { .. }
+                | Self::Conflict
+                | Self::Stuck { .. }
+        )
+    }
+}
+
+impl Request {
+    pub fn is_live(&self) -> bool {
+        !self.state.is_ending()
+    }
+
+    /// The pull request that serves it, whoever opened that.
+    pub fn pull(&self) -> Option<Number> {
+        match self.state {
+            State::Open { pull } | State::Landed { pull, .. } => Some(pull),
+            _ => self.work.pull,
+        }
+    }
+
+    pub fn asked_at(&self) -> Time {
+        self.timeline.first().map_or(Time::UNIX_EPOCH, |moment| moment.at)
+    }
+
+    pub fn changed_at(&self) -> Time {
+        self.timeline.last().map_or(Time::UNIX_EPOCH, |moment| moment.at)
+    }
+
+    pub fn enter(&mut self, state: State, now: Time) {
+        if state != self.state {
+            self.timeline.push(Moment { at: now, state: state.clone() });
+            self.state = state;
+        }
+    }
+
+    pub fn wake(&self, cx: &Context<'_>) -> Result<()> {
+        Ok(cx.store.wake_ranked(&Subject::Request(self.id), cx.now(), self.rank)?)
+    }
+
+    /// Stores a change made from outside its own task, and has that task follow it up.
+    pub fn save_and_wake(&self, cx: &Context<'_>) -> Result<()> {
+        cx.store.atomically(|| {
+            cx.store.save_request(self)?;
+            self.wake(cx)
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! What people are told: one comment that always shows every target, and a new one only when
+//! somebody must act.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::request::{Request, State};
+use crate::engine::{Again, Context, Result};
+use crate::gate::{Backport, Standing};
+use crate::ids::Number;
+
+#[derive(Serialize)]
+struct Row {
+    request: Request,
+    backport: Option<Backport>,
+}
+
+pub fn show_status(cx: &Context<'_>, source: Number) -> Result<()> {
+    match status_text(cx, source)? {
+        Some(text) => cx.post(source, &format!("status {source}"), &text),
+        None => Ok(()),
+    }
+}
+
+/// `None` if nothing was ever asked of `source`.
+pub fn status_text(cx: &Context<'_>, source: Number) -> Result<Option<String>> {
+    let mut requests = cx.store.requests_of(source)?;
+    // For each target, a live request hides the ended ones, and a later one the earlier.
+    requests.sort_by_key(Request::is_live);
+    let newest: BTreeMap<_, _> =
+        requests.into_iter().map(|request| (request.target.clone(), request)).collect();
+    let mut rows = Vec::new();
+    for request in newest.into_values() {
+        let backport = request.pull().map(|pull| cx.store.backport(pull)).transpose()?.flatten();
+        rows.push(Row { request, backport });
+    }
+    let values = json!({ "source": source, "rows": rows });
+    (!rows.is_empty()).then(|| cx.render("backport/status.md", &values)).transpose()
+}
+
+/// Brings the comments about `request` up to date.
+pub(super) fn tell(cx: &Context<'_>, request: &Request) -> Result<()> {
+    request.sources.iter().try_for_each(|&source| show_status(cx, source))?;
+    let key = |kind: &str| format!("{kind} {} {}", request.event, request.target);
+    let record = cx.store.conflict(request.id)?;
+    // Once posted, a conflict's comment follows its record, so that nobody resolves it twice.
+    if let Some(record) = record
+        && (request.state == State::Conflict || cx.store.comment(&key("conflict"))?.is_some())
+    {
+        let recipe = (request.state == State::Conflict)
+            .then(|| record.recipe(cx, request.anchor))
+            .transpose()?;
+        let values = json!({ "request": request, "record": record, "recipe": recipe });
+        cx.post(request.anchor, &key("conflict"), &cx.render("backport/conflict.md", &values)?)?;
+    }
+    let kind = match request.state {
+        State::ProbablyPresent { source, .. } => format!("probably present {source}"),
+        State::Reverted { .. } => "reverted".into(),
+        State::Stuck { .. } => "stuck".into(),
+        State::Refused { .. } => "refused".into(),
+        _ => return Ok(()),
+    };
+    cx.post(
+        request.anchor,
+        &key(&kind),
+        &cx.render("backport/held.md", &json!({ "request": request }))?,
+    )
+}
+
+/// Reminds whoever asked, once, of a request that has waited too long for a person.
+pub(super) fn remind(cx: &Context<'_>, request: &Request) -> Result<Again> {
+    let backport = request.pull().map(|pull| cx.store.backport(pull)).transpose()?.flatten();
+    let is_open = matches!(request.state, State::Open { .. });
+    let is_testing = backport.is_some_and(|backport| backport.standing == Standing::Testing);
+    if !(request.state.needs_a_person() || (is_open && !is_testing)) {
+        return Ok(None);
+    }
+    let due = request.changed_at() + cx.policy()?.backport.remind_after;
+    if cx.now() < due {
+        return Ok(Some(due));
+    }
+    let days = (cx.now() - request.changed_at()).num_days();
+    let body = cx.render("backport/reminder.md", &json!({ "request": request, "days": days }))?;
+    let thread = request.pull().filter(|_| is_open).unwrap_or(request.anchor);
+    cx.post_once(thread, &format!("reminder {} {}", request.event, request.target), &body)?;
+    Ok(None)
+}

@@ -1,0 +1,370 @@
+//! Finds commands in a comment, as people type them.
+
+use std::sync::LazyLock;
+
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
+use regex::Regex;
+
+use crate::backport::request::Options;
+use crate::ids::Number;
+
+/// Far above what a person types; past it, none of the comment's commands is obeyed.
+pub const COMMAND_LIMIT: usize = 20;
+const WORD_LIMIT: usize = 200;
+const OPTIONS: [&str; 4] = ["--with", "--with-prerequisites", "--from", "--force"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Command {
+    /// With no targets, it follows the labels.
+    Backport {
+        targets: Vec<String>,
+        with: Vec<Number>,
+        options: Options,
+    },
+    /// With no targets, it applies to all.
+    Steer {
+        verb: Verb,
+        targets: Vec<String>,
+    },
+    Status,
+    Help,
+    OkToTest {
+        commit: String,
+    },
+    Retest {
+        full: bool,
+    },
+    Waive {
+        test: String,
+        reason: String,
+    },
+    Release {
+        arguments: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Cancel,
+    Retry,
+    Confirm,
+    Force,
+}
+
+pub const VERBS: [&str; 6] = ["cancel", "retry", "confirm", "force", "status", "help"];
+
+/// Why a command was not obeyed, and what to type instead.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+pub struct Refusal {
+    /// Markdown.
+    pub reason: String,
+    pub instead: Option<String>,
+}
+
+impl Refusal {
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self { reason: reason.into(), instead: None }
+    }
+
+    pub fn instead(self, command: impl Into<String>) -> Self {
+        Self { instead: Some(command.into()), ..self }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Typed {
+    pub line: String,
+    pub command: Result<Command, Refusal>,
+}
+
+/// The commands of a comment, each at the start of a line outside quotes and code blocks.
+pub fn parse(comment: &str) -> Vec<Typed> {
+    let lines = prose_lines(comment);
+    let mut found: Vec<Typed> = Vec::new();
+    for (index, line) in lines.iter().enumerate() {
+        let Some(command) = command(line, lines.get(index + 1)) else { continue };
+        if found.len() == COMMAND_LIMIT {
+            let reason =
+                format!("A comment may hold {COMMAND_LIMIT} commands, so none was obeyed.");
+            return vec![Typed {
+                line: found.swap_remove(0).line,
+                command: Err(Refusal::new(reason)),
+            }];
+        }
+        if found.iter().all(|typed| typed.command != command) {
+            found.push(Typed { line: line.clone(), command });
+        }
+    }
+    found
+}
+
+/// The closest of `known` to a mistyped `word`, if any is close.
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    let distance = |candidate: &&str| strsim::damerau_levenshtein(&word, &candidate.to_lowercase());
+    known.into_iter().min_by_key(distance).filter(|best| distance(best) <= best.len().div_ceil(4))
+}
+
+/// The source lines that Markdown shows as the author's own prose. They are taken as typed,
+/// because rendering would eat the stars of a glob and the underscores of a test's name.
+fn prose_lines(comment: &str) -> Vec<String> {
+    let mut lines = Vec::new();
+    let (mut quoted, mut at_line_start) = (0, false);
+    for (event, range) in Parser::new(comment).into_offset_iter() {
+        match event {
+            Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_) | Tag::HtmlBlock) => quoted += 1,
+            Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::HtmlBlock) => {
+                quoted -= 1
+            }
+            Event::Start(Tag::Paragraph | Tag::Item | Tag::Heading { .. })
+            | Event::SoftBreak
+            | Event::HardBreak => at_line_start = true,
+            _ if std::mem::take(&mut at_line_start) && quoted == 0 => {
+                let line = comment[range.start..].split(['\r', '\n']).next().unwrap_or_default();
+                lines
+                    .push(line.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').into());
+            }
+            _ => {}
+        }
+    }
+    lines
+}
+
+fn command(line: &str, next_line: Option<&String>) -> Option<Result<Command, Refusal>> {
+    let line = line.strip_prefix('/')?;
+    let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let (name, rest) = (name.trim_end_matches([':', ',', '.']).to_lowercase(), rest.trim());
+    let words = words(rest);
+    Some(match name.as_str() {
+        "backport" => backport(&words),
+        "ok-to-test" => ok_to_test(&words, next_line),
+        "ok" if words.get(..2)?.join(" ").eq_ignore_ascii_case("to test") => {
+            ok_to_test(&words[2..], next_line)
+        }
+        "retest" => match &words[..] {
+            [] => Ok(Command::Retest { full: false }),
+            [word] if word.eq_ignore_ascii_case("full") => Ok(Command::Retest { full: true }),
+            _ => Err(Refusal::new("It takes `full`, or nothing.").instead("/retest full")),
+        },
+        "waive" => waive(rest),
+        "release" => Ok(Command::Release { arguments: rest.into() }),
+        // Other bots have commands too, so only a near miss of a long name is taken for ours.
+        _ => {
+            let meant = nearest(&name, ["backport"])?;
+            Err(Refusal::new("There is no such command.")
+                .instead(format!("/{meant} {rest}").trim()))
+        }
+    })
+}
+
+/// Splits at spaces and commas, and drops the quotes, links and full stops around words.
+fn words(text: &str) -> Vec<String> {
+    static LINK: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\[([^\]]*)\]\([^)]*\)").expect("a valid pattern"));
+    // Phones and word processors turn two hyphens into a dash.
+    let text = LINK.replace_all(text, "$1").replace(['—', '–'], "--");
+    text.split(|c: char| c.is_whitespace() || ",;=".contains(c))
+        .map(|word| word.trim_end_matches(['.', '!']).trim_matches(|c| "`'\"“”‘’".contains(c)))
+        .filter(|word| !word.is_empty())
+        .map(str::to_owned)
+        .collect()
+}
+
+fn backport(words: &[String]) -> Result<Command, Refusal> {
+    if words.len() > WORD_LIMIT {
+        return Err(Refusal::new(format!("A command may hold {WORD_LIMIT} words.")));
+    }
+    let filler = |word: &&String| ["to", "and", "please"].contains(&word.to_lowercase().as_str());
+    let mut words = words.iter().filter(|word| !filler(word)).peekable();
+    let verb = match words.peek().map(|word| word.to_lowercase()).as_deref() {
+        Some("help" | "--help") => return Ok(Command::Help),
+        Some("status") => return Ok(Command::Status),
+        Some("cancel") => Some(Verb::Cancel),
+        Some("retry") => Some(Verb::Retry),
+        Some("confirm") => Some(Verb::Confirm),
+        Some("force") => Some(Verb::Force),
+        _ => None,
+    };
+    if let Some(verb) = verb {
+        return Ok(Command::Steer { verb, targets: words.skip(1).cloned().collect() });
+    }
+    let (mut targets, mut with, mut options) = (Vec::new(), Vec::new(), Options::default());
+    while let Some(word) = words.next() {
+        match word.to_lowercase().as_str() {
+            "--with" => {
+                let before = with.len();
+                while let Some(number) = words.peek().and_then(|word| pull_number(word)) {
+                    with.push(number);
+                    words.next();
+                }
+                if with.len() == before {
+                    let refusal = Refusal::new("`--with` takes the numbers of pull requests.");
+                    return Err(refusal.instead("/backport --with #12 #15"));
+                }
+            }
+            "--with-prerequisites" => options.prerequisites = true,
+            "--force" => options.force = true,
+            "--from" => {
+                let branch =
+                    words.next().ok_or_else(|| Refusal::new("`--from` takes a branch."))?;
+                options.from = Some(branch.clone());
+            }
+            unknown if unknown.starts_with('-') => {
+                let refusal = Refusal::new(format!("The options are `{}`.", OPTIONS.join("`, `")));
+                let meant = nearest(unknown, OPTIONS).unwrap_or("help");
+                return Err(refusal.instead(format!("/backport {meant}")));
+            }
+            _ => targets.push(word.clone()),
+        }
+    }
+    Ok(Command::Backport { targets, with, options })
+}
+
+/// `#12` or `12`. An address is not taken, since it could be another repository's.
+fn pull_number(word: &str) -> Option<Number> {
+    let number: u32 = word.strip_prefix('#').unwrap_or(word).parse().ok()?;
+    Some(Number(number.into()))
+}
+
+fn ok_to_test(arguments: &[String], next_line: Option<&String>) -> Result<Command, Refusal> {
+    let below = || words(next_line?).into_iter().next();
+    let word = arguments.first().cloned().or_else(below).unwrap_or_default();
+    // A pasted address of a commit ends in its id.
+    let commit = word.rsplit('/').next().unwrap_or_default().to_lowercase();
+    if (7..=40).contains(&commit.len()) && commit.chars().all(|c| c.is_ascii_hexdigit()) {
+        return Ok(Command::OkToTest { commit });
+    }
+    let refusal =
+        Refusal::new("Name the commit that you reviewed, by at least 7 digits of its id.");
+    Err(refusal.instead("/ok to test <commit>"))
+}
+
+/// A test's name may hold spaces, if it is quoted.
+fn waive(arguments: &str) -> Result<Command, Refusal> {
+    let quotes = [('`', '`'), ('"', '"'), ('“', '”'), ('\'', '\'')];
+    let quoted =
+        quotes.iter().find_map(|&(open, close)| arguments.strip_prefix(open)?.split_once(close));
+    let (test, reason) =
+        quoted.or_else(|| arguments.split_once(char::is_whitespace)).unwrap_or_default();
+    let (test, reason) =
+        (test.trim_end_matches([',', ':']), reason.trim_start_matches([',', ':']).trim());
+    if test.is_empty() || reason.is_empty() {
+        let refusal = Refusal::new("A waiver needs a test and a reason, for the record.");
+        return Err(refusal.instead("/waive <test> <reason>"));
+    }
+    Ok(Command::Waive { test: test.into(), reason: reason.into() })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn commands(comment: &str) -> Vec<Result<Command, Refusal>> {
+        parse(comment).into_iter().map(|typed| typed.command).collect()
+    }
+
+    fn backport_to(targets: &[&str]) -> Result<Command, Refusal> {
+        let targets = targets.iter().map(|&target| target.into()).collect();
+        Ok(Command::Backport { targets, with: Vec::new(), options: Options::default() })
+    }
+
+    #[test]
+    fn a_command_reads_the_same_however_it_is_typed() {
+        for comment in [
+            "/backport 3.3 3.4",
+            "/BackPort 3.3, 3.4\r\n",
+            "Thanks!\r\n  /backport `3.3`,`3.4`  \r\nIt fixes a race.",
+            "/backport to 3.3 and 3.4, please.",
+            "/backport\u{a0}“3.3” \"3.4\"",
+            "> /backport 3.0\n\n/backport: 3.3 3.4\n/backport 3.3 3.4",
+            "- /backport 3.3 3.4",
+            "/backport 3.3 3.4\n---\nsignature",
+        ] {
+            assert_eq!(commands(comment), [backport_to(&["3.3", "3.4"])], "{comment:?}");
+        }
+        assert_eq!(commands("/backport branch/3.*.x 2.*"), [backport_to(&["branch/3.*.x", "2.*"])]);
+    }
+
+    #[test]
+    fn quotes_code_and_prose_hold_no_command() {
+        for comment in [
+            "> /backport 3.4",
+            "> said:\n> /backport 3.4",
+            "```\n/backport 3.4\n```",
+            "~~~\r\n/backport 3.4",
+            "    /backport 3.4",
+            "`/backport 3.4`",
+            "<!--\n/backport 3.4\n-->",
+            "Type /backport 3.4 to ask.",
+            "/usr/bin/ctest failed",
+            "/ok then",
+            "/rebase",
+        ] {
+            assert_eq!(commands(comment), [], "{comment:?}");
+        }
+    }
+
+    #[test]
+    fn a_bundle_and_options_mix_with_targets() {
+        let options = Options { prerequisites: true, ..Options::default() };
+        assert_eq!(
+            commands("/backport —with #12, #15 3.4 --WITH-PREREQUISITES"),
+            [Ok(Command::Backport {
+                targets: vec!["3.4".into()],
+                with: vec![Number(12), Number(15)],
+                options
+            })]
+        );
+    }
+
+    #[test]
+    fn an_approval_names_its_commit_in_any_usual_way() {
+        for comment in [
+            "/ok to test c06dc27",
+            "/OK to test `C06DC27`",
+            "/ok to test [c06dc27](https://example.test/o/r/commit/c06dc27ab)",
+            "/ok to test\r\nc06dc27",
+            "/ok to test\n\nc06dc27",
+            "/ok-to-test https://example.test/o/r/pull/1/commits/c06dc27",
+        ] {
+            assert_eq!(commands(comment), [Ok(Command::OkToTest { commit: "c06dc27".into() })]);
+        }
+        assert!(matches!(commands("/ok to test\nthanks")[..], [Err(_)]));
+    }
+
+    #[test]
+    fn a_waiver_keeps_its_test_and_reason_as_typed() {
+        let waiver =
+            |test: &str| [Ok(Command::Waive { test: test.into(), reason: "see #3.".into() })];
+        assert_eq!(commands("/waive a._b_.c see #3."), waiver("a._b_.c"));
+        assert_eq!(commands("/waive `scan, large`: see #3."), waiver("scan, large"));
+        assert!(matches!(commands("/waive scan")[..], [Err(_)]));
+    }
+
+    #[test]
+    fn a_typo_gets_the_nearest_form() {
+        let instead = |comment| commands(comment).remove(0).unwrap_err().instead.unwrap();
+        assert_eq!(instead("/backprot 3.4"), "/backport 3.4");
+        assert_eq!(instead("/backport --with-prerequisite"), "/backport --with-prerequisites");
+    }
+
+    #[test]
+    fn too_many_commands_are_refused_together() {
+        let lines = |count| (0..count).map(|n| format!("/backport 3.{n}\n")).collect::<String>();
+        assert_eq!(commands(&lines(COMMAND_LIMIT)).len(), COMMAND_LIMIT);
+        assert!(matches!(commands(&lines(COMMAND_LIMIT + 1))[..], [Err(_)]));
+    }
+
+    proptest! {
+        #[test]
+        fn quoting_a_comment_disarms_it(
+            comment in r"(/backport|/ok to test|/waive|/retest|--with|#1|[ \n`*\[\]()é“,]|\r\n){0,25}"
+        ) {
+            prop_assert!(parse(&comment).len() <= COMMAND_LIMIT);
+            let quoted: String = comment.lines().map(|line| format!("> {line}\n")).collect();
+            prop_assert_eq!(parse(&quoted), []);
+        }
+    }
+}

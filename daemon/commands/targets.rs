@@ -1,0 +1,115 @@
+//! Works out which branches a word in a command or a label means.
+
+use std::collections::BTreeSet;
+
+use globset::GlobBuilder;
+
+use super::parse::{Refusal, VERBS, nearest};
+use crate::engine::{Context, Result};
+use crate::text::markdown::code;
+
+/// The branches that `words` name, each once. A branch may be newer than the mirror, so nothing is
+/// refused without a fetch.
+pub fn find(cx: &Context<'_>, words: &[String]) -> Result<Result<Vec<String>, Refusal>> {
+    let closed = &cx.policy()?.branches.closed;
+    let look = || -> Result<Result<Vec<String>, Refusal>> {
+        let branches = cx.maintained_branches()?;
+        let found =
+            words.iter().map(|word| resolve(word, &branches, |branch| closed.contains_key(branch)));
+        let found = found.collect::<Result<Vec<_>, _>>();
+        Ok(found.map(|lists| BTreeSet::from_iter(lists.concat()).into_iter().collect()))
+    };
+    cx.refresh()?;
+    match look()? {
+        Err(_) => cx.fetch(&[]).and_then(|()| look()),
+        found => Ok(found),
+    }
+}
+
+/// The branches that `word` names: `branch/3.4.x`, `3.4.x`, `3.4` or a glob of any of these.
+/// A glob leaves out the `closed` ones, where naming one gets the reason later.
+pub fn resolve(
+    word: &str,
+    branches: &[String],
+    closed: impl Fn(&str) -> bool,
+) -> Result<Vec<String>, Refusal> {
+    if branches.iter().any(|branch| branch == word) {
+        return Ok(vec![word.into()]);
+    }
+    let is_glob = word.contains(['*', '?', '[']);
+    let glob =
+        GlobBuilder::new(word).case_insensitive(true).build().map(|glob| glob.compile_matcher());
+    let matches = |branch: &&String| {
+        let named = glob
+            .as_ref()
+            .is_ok_and(|glob| spellings(branch).iter().any(|name| glob.is_match(name)));
+        named && !(is_glob && closed(branch))
+    };
+    let found: Vec<String> = branches.iter().filter(matches).cloned().collect();
+    match found.len() {
+        0 => Err(unknown(word, branches, closed)),
+        1 => Ok(found),
+        _ if is_glob => Ok(found),
+        _ => Err(Refusal::new(format!("{} could mean {}.", code(word), list(&found, " or ")))
+            .instead(format!("/backport {}", found[0]))),
+    }
+}
+
+fn spellings(branch: &str) -> [String; 5] {
+    let last_part = branch.rsplit('/').next().unwrap_or(branch);
+    let version =
+        last_part.find(|c: char| c.is_ascii_digit()).map_or(last_part, |at| &last_part[at..]);
+    let line = version.trim_end_matches(".x");
+    [branch, branch.trim_end_matches(".x"), last_part, version, line].map(str::to_owned)
+}
+
+fn unknown(word: &str, branches: &[String], closed: impl Fn(&str) -> bool) -> Refusal {
+    let open: Vec<String> = branches.iter().filter(|branch| !closed(branch)).cloned().collect();
+    let choice = if open.is_empty() { "none".into() } else { list(&open, ", ") };
+    let refusal = Refusal::new(format!(
+        "{} names no maintenance branch. Open branches: {choice}.",
+        code(word)
+    ));
+    let distance = |branch: &&String| {
+        spellings(branch).iter().map(|name| strsim::damerau_levenshtein(word, name)).min()
+    };
+    // Reversed, so that of equally near branches the newest is offered.
+    let meant = nearest(word, VERBS).or(open.iter().rev().min_by_key(distance).map(String::as_str));
+    Refusal { instead: meant.map(|meant| format!("/backport {meant}")), ..refusal }
+}
+
+fn list(branches: &[String], joint: &str) -> String {
+    branches.iter().map(|branch| code(branch)).collect::<Vec<_>>().join(joint)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn resolved(word: &str) -> Result<Vec<String>, Refusal> {
+        let branches = ["branch/2.8.x", "ctk/2.8", "branch/3.0.x", "branch/3.3.x", "branch/3.4.x"];
+        resolve(word, &branches.map(String::from), |branch| branch == "branch/3.0.x")
+    }
+
+    #[test]
+    fn a_branch_has_several_spellings() {
+        for word in ["branch/3.4.x", "Branch/3.4.X", "branch/3.4", "3.4.x", "3.4"] {
+            assert_eq!(resolved(word).unwrap(), ["branch/3.4.x"], "{word}");
+        }
+    }
+
+    #[test]
+    fn a_glob_leaves_out_closed_branches() {
+        assert_eq!(resolved("3.*").unwrap(), ["branch/3.3.x", "branch/3.4.x"]);
+        assert_eq!(resolved("3.0").unwrap(), ["branch/3.0.x"]);
+    }
+
+    #[test]
+    fn doubt_is_refused_with_the_nearest_form() {
+        assert!(resolved("2.8").unwrap_err().reason.contains("`branch/2.8.x` or `ctk/2.8`"));
+        let instead = |word| resolved(word).unwrap_err().instead.unwrap();
+        assert_eq!(instead("brnach/3.3.x"), "/backport branch/3.3.x");
+        assert_eq!(instead("cancle"), "/backport cancel");
+        assert_eq!(instead("3.["), "/backport branch/3.4.x");
+    }
+}

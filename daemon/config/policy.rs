@@ -1,0 +1,133 @@
+//! A repository's `.github/stablehand.toml`. `config/policy.toml` explains each setting.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use stablehand_verify::matrix::GatePolicy;
+
+use super::{Branches, ConfigError, LabelPattern, Patterns, parse};
+use crate::backport::naming::Naming;
+use crate::github::MergeMethod;
+
+pub const POLICY_PATH: &str = ".github/stablehand.toml";
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    pub branches: Branches,
+    pub people: People,
+    pub backport: Backport,
+    pub landing: Landing,
+    pub tips: Tips,
+    pub gate: GatePolicy,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct People {
+    /// Beside everyone who can write to the repository.
+    pub maintainers: Vec<Principal>,
+    /// The repository's administrators, when empty.
+    pub release_owners: Vec<Principal>,
+    /// Whether every head waits for `/ok to test`, the daemon's own included.
+    pub approve_all_heads: bool,
+}
+
+/// `alice` or `org/team`, with or without an `@`.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "String")]
+pub enum Principal {
+    User(String),
+    Team { organization: String, team: String },
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Backport {
+    pub label: LabelPattern,
+    pub names: Naming,
+    pub copy: Inherited,
+    pub draft_on_conflict: bool,
+    pub delete_branch: bool,
+    #[serde(with = "humantime_serde")]
+    pub remind_after: Duration,
+}
+
+/// What a backport's pull request takes from its source.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Inherited {
+    pub labels: Patterns,
+    pub milestone: bool,
+    pub assignees: bool,
+    pub reviewers: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Landing {
+    pub merge: bool,
+    pub method: MergeMethod,
+    /// Outside checks that must be green before a merge, beside those that the gate requires.
+    pub checks: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tips {
+    /// Whether each open branch gets a full run when first seen, and then `every` so often.
+    pub scheduled: bool,
+    #[serde(with = "humantime_serde")]
+    pub every: Duration,
+}
+
+impl Policy {
+    /// Reads and checks a policy; `file` only names it in errors.
+    pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, ConfigError> {
+        let policy: Self = parse(file, bytes)?;
+        policy.gate.validate().map_err(|error| ConfigError::new(file, error))?;
+        if policy.tips.every < Duration::from_secs(60) {
+            return Err(ConfigError::new(file, "`tips.every` must be at least a minute"));
+        }
+        Ok(policy)
+    }
+}
+
+impl Inherited {
+    pub fn is_nothing(&self) -> bool {
+        self.labels.is_empty() && !(self.milestone || self.assignees || self.reviewers)
+    }
+}
+
+impl From<String> for Principal {
+    fn from(name: String) -> Self {
+        let name = name.trim().trim_start_matches('@');
+        match name.split_once('/') {
+            Some((organization, team)) => {
+                Self::Team { organization: organization.into(), team: team.into() }
+            }
+            None => Self::User(name.into()),
+        }
+    }
+}
+
+impl Default for Backport {
+    fn default() -> Self {
+        Self {
+            label: LabelPattern::default(),
+            names: Naming::default(),
+            copy: Inherited::default(),
+            draft_on_conflict: false,
+            delete_branch: true,
+            remind_after: DAY * 7,
+        }
+    }
+}
+
+impl Default for Tips {
+    fn default() -> Self {
+        Self { scheduled: true, every: DAY }
+    }
+}

@@ -1,0 +1,75 @@
+//! Shows a check on a commit. Unlike comments, checks are sent at once: a success that waited in
+//! a queue could be out of date on arrival.
+
+use super::{Context, Result};
+use crate::github::{CheckContent, CheckState, NewCheck};
+use crate::ids::Sha;
+use crate::store::ShownCheck;
+use crate::text::digest;
+
+impl Context<'_> {
+    /// Writes only what changed. GitHub cannot reopen a completed check run, so after one, a
+    /// change is a new attempt.
+    pub fn show_check(&self, name: &str, head: Sha, content: &CheckContent) -> Result<()> {
+        if self.is_shadow() {
+            return Ok(());
+        }
+        let wanted = digest(serde_json::to_vec(content)?);
+        let mut shown = self.shown_check(name, head)?;
+        if shown.digest == wanted {
+            return Ok(());
+        }
+        if shown.completed || shown.attempt == 0 {
+            shown = ShownCheck { attempt: shown.attempt + 1, ..ShownCheck::default() };
+        }
+        shown = ShownCheck { digest: wanted, in_doubt: true, ..shown };
+        self.store.save_check(head, name, &shown)?;
+        let run = match shown.id {
+            Some(id) => self.github.update_check(id, content)?,
+            None => {
+                let external_id = &external_id(&shown);
+                self.github.create_check(&NewCheck { name, head, external_id }, content)?
+            }
+        };
+        let completed = run.is_completed();
+        // GitHub completes a run by itself after two weeks, and then ignores what we say.
+        let digest =
+            if completed == content.state.is_completed() { shown.digest } else { String::new() };
+        let shown = ShownCheck { id: Some(run.id), completed, digest, in_doubt: false, ..shown };
+        Ok(self.store.save_check(head, name, &shown)?)
+    }
+
+    /// Ends a check that would otherwise spin for ever.
+    pub fn abandon_check(&self, name: &str, head: Sha, reason: &str) -> Result<()> {
+        let shown = self.shown_check(name, head)?;
+        if shown.id.is_none() || shown.completed {
+            return Ok(());
+        }
+        self.show_check(
+            name,
+            head,
+            &CheckContent::new(CheckState::Cancelled, "Cancelled", reason.into()),
+        )
+    }
+
+    /// What GitHub has. After a write with no answer, that takes a look.
+    fn shown_check(&self, name: &str, head: Sha) -> Result<ShownCheck> {
+        let mut shown = self.store.check(head, name)?.unwrap_or_default();
+        if shown.in_doubt {
+            let runs = self.github.own_checks(self.daemon.config.github.app_id, head, name)?;
+            let run = runs.into_iter().find(|run| run.external_id == Some(external_id(&shown)));
+            shown.id = run.as_ref().map(|run| run.id);
+            shown.completed = run.is_some_and(|run| run.is_completed());
+            if !shown.completed {
+                shown.digest.clear();
+            }
+            shown.in_doubt = false;
+            self.store.save_check(head, name, &shown)?;
+        }
+        Ok(shown)
+    }
+}
+
+fn external_id(check: &ShownCheck) -> String {
+    format!("attempt-{}", check.attempt)
+}

@@ -1,0 +1,97 @@
+//! Reads the policy from the default branch, and checks pull requests that change it.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::{Context, Fault, Result, Subject};
+use crate::config::{ConfigError, POLICY_PATH, Policy};
+use crate::git;
+use crate::github::{Annotation, CheckContent, CheckState};
+use crate::ids::Sha;
+use crate::store::KnownPull;
+
+const CHECK: &str = "stablehand/policy";
+const ALERT: &str = "policy";
+const LAST_GOOD: &str = "policy";
+
+/// The default branch's policy or, while that is broken, the last good one.
+pub(super) fn in_force(cx: &Context<'_>) -> Result<Arc<Policy>> {
+    let tip = cx.tip(&cx.repository.default_branch);
+    if let Some((_, policy)) = cx.memo(|memo| memo.policy.clone()).filter(|(read, _)| *read == tip)
+    {
+        return Ok(policy);
+    }
+    let bytes = tip.map(|tip| file_at(cx, tip)).transpose()?.flatten().unwrap_or_default();
+    let last_good: Option<String> = cx.store.mark(LAST_GOOD)?;
+    let policy = match (Policy::parse(POLICY_PATH, &bytes), last_good) {
+        (Ok(policy), last_good) => {
+            let text = String::from_utf8(bytes)?;
+            if last_good.as_ref() != Some(&text) {
+                adopt(cx, &text)?;
+            }
+            cx.store.clear(ALERT)?;
+            policy
+        }
+        (Err(error), Some(last_good)) => {
+            let message = format!("{error}. The last good policy stays in force.");
+            cx.store.raise(ALERT, &message, cx.now())?;
+            Policy::parse(POLICY_PATH, last_good.as_bytes())?
+        }
+        // Guessing could refuse a request for good. Waiting loses nothing.
+        (Err(error), None) => {
+            return Err(Fault::Operator(format!("{error}. Requests wait for a fix.")));
+        }
+    };
+    let policy = Arc::new(policy);
+    cx.memo(|memo| memo.policy = Some((tip, policy.clone())));
+    Ok(policy)
+}
+
+/// Any decision may come out differently under a new policy.
+fn adopt(cx: &Context<'_>, text: &str) -> Result<()> {
+    cx.store.atomically(|| {
+        for tip in cx.store.tips()? {
+            for request in cx.store.live_requests(&tip.branch)? {
+                request.wake(cx)?;
+            }
+            for backport in cx.store.open_backports(&tip.branch)? {
+                cx.wake(&Subject::Pull(backport.pull))?;
+            }
+            cx.wake(&Subject::Branch(tip.branch))?;
+        }
+        cx.wake(&Subject::Releases)?;
+        Ok(cx.store.set_mark(LAST_GOOD, &text)?)
+    })
+}
+
+/// Gives an open pull request a check if it changes the policy.
+pub(super) fn check(cx: &Context<'_>, pull: &KnownPull) -> Result<()> {
+    let Some(tip) = cx.tip(&pull.base) else { return Ok(()) };
+    cx.fetch_commits_of(pull)?;
+    let Ok(fork_point) = cx.git().merge_base(tip.0, pull.head.0) else { return Ok(()) };
+    let proposed = file_at(cx, pull.head)?;
+    if proposed == file_at(cx, Sha(fork_point))? {
+        return Ok(());
+    }
+    let error = Policy::parse(POLICY_PATH, &proposed.unwrap_or_default()).err();
+    let values = json!({ "path": POLICY_PATH, "error": error.as_ref().map(ToString::to_string) });
+    let summary = cx.render("policy/check.md", &values)?;
+    let content = match error {
+        None => CheckContent::new(CheckState::Success, "The policy is valid", summary),
+        Some(error) => CheckContent {
+            annotations: vec![annotation(&error)],
+            ..CheckContent::new(CheckState::Failure, error.to_string(), summary)
+        },
+    };
+    cx.show_check(CHECK, pull.head, &content)
+}
+
+fn annotation(error: &ConfigError) -> Annotation {
+    let line = error.line.and_then(|line| line.try_into().ok()).unwrap_or(1);
+    Annotation::failure(POLICY_PATH, line, &error.message)
+}
+
+fn file_at(cx: &Context<'_>, commit: Sha) -> Result<Option<Vec<u8>>> {
+    Ok(git::read_file(cx.git(), commit.0, POLICY_PATH)?)
+}

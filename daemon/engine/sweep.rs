@@ -1,0 +1,53 @@
+//! The rounds that the daemon makes unasked.
+
+use std::time::Duration;
+
+use super::{Again, Context, Daemon, Result, Subject};
+use crate::clock::Time;
+use crate::github::Issue;
+use crate::store::{KnownPull, Store};
+
+const SWEPT_AT: &str = "sweep";
+/// Covers a clock that differs from GitHub's, and a list that lags.
+const OVERLAP: Duration = Duration::from_secs(300);
+/// GitHub's times are whole seconds, so a read this close to an update may have missed its twin.
+const SETTLING: Duration = Duration::from_secs(5);
+const HOUSEKEEPING: Duration = Duration::from_secs(6 * 3600);
+
+/// Wakes whatever changed since the last sweep. When nothing did, that is one call and one fetch.
+pub(super) fn sweep(cx: &Context<'_>) -> Result<Again> {
+    let began = cx.now();
+    cx.fetch(&[])?;
+    let since = cx.store.mark(SWEPT_AT)?.unwrap_or(cx.repository.adopted_at);
+    let issues = cx.github.issues_updated_since(since - OVERLAP)?;
+    cx.store.atomically(|| {
+        for issue in issues {
+            if !issue.is_pull() {
+                cx.wake(&Subject::Issue(issue.number))?;
+            } else if is_news(&issue, cx.store.pull(issue.number)?.as_ref(), began) {
+                cx.wake(&Subject::Pull(issue.number))?;
+            }
+        }
+        cx.store.set_mark(SWEPT_AT, &began)?;
+        Ok(Some(began + cx.daemon.config.timing.sweep))
+    })
+}
+
+fn is_news(issue: &Issue, known: Option<&KnownPull>, now: Time) -> bool {
+    let settled = issue.updated_at + SETTLING;
+    known.is_none_or(|known| {
+        issue.updated_at > known.updated_at
+            || issue.closed_at != known.closed_at
+            || (known.seen_at..=now).contains(&settled)
+    })
+}
+
+pub(super) fn keep_house(daemon: &Daemon, store: &Store) -> Result<Again> {
+    let (now, retention) = (daemon.now(), &daemon.config.retention);
+    store.forget_deliveries(now - retention.deliveries)?;
+    daemon.gate.prune(retention.logs, now)?;
+    for repository in store.repositories()? {
+        store.ledger(repository.id).wake(&Subject::Compact, now + HOUSEKEEPING / 2)?;
+    }
+    Ok(Some(now + HOUSEKEEPING))
+}

@@ -1,0 +1,130 @@
+//! The record of a pull request into a maintenance branch, whoever made it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use stablehand_verify::verdict::Waiver;
+
+use crate::clock::Time;
+use crate::git::{Comparison, Marker};
+use crate::github::{Outcome, Pull};
+use crate::ids::{Number, RunId, Sha};
+
+/// All of it is about one head: a push starts a new record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backport {
+    pub pull: Number,
+    pub target: String,
+    pub head: Sha,
+    pub draft: bool,
+    pub opened_at: Time,
+    pub standing: Standing,
+    pub clearance: Option<Clearance>,
+    /// Its head is cleared, or a maintainer or an installed App opened it.
+    pub vouched: bool,
+    pub links: Vec<Link>,
+    /// How it compares with its sources.
+    pub comparison: Option<Comparison>,
+    /// A digest of what the links were worked out from.
+    pub linked_from: String,
+    /// Its place in the order of landing: see [`crate::backport::Request::rank`].
+    pub rank: i64,
+    /// The latest on this head.
+    pub run: Option<RunId>,
+    pub rerun: Option<Rerun>,
+    pub waivers: Vec<Waiver>,
+    /// The other systems' checks that matter, once the gate's own run has passed.
+    pub outside: BTreeMap<String, Outcome>,
+    pub owner_approved: bool,
+    /// GitHub would not let the daemon merge it, so the others go first.
+    pub merge_refused: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum Standing {
+    New,
+    Markers {
+        markers: Vec<Marker>,
+    },
+    MergeConflict {
+        paths: Vec<String>,
+    },
+    NoChange,
+    /// A check belongs to a commit, so it could not tell the two pull requests apart.
+    SharedHead {
+        with: Number,
+    },
+    Unplannable {
+        reason: String,
+    },
+    NeedsApproval,
+    Testing,
+    Failed,
+    Incomplete,
+    /// It passed on an earlier tip of the target, or under an earlier policy.
+    Stale,
+    WaitingForChecks,
+    ChecksFailed,
+    Passed,
+    Landed {
+        commit: Sha,
+    },
+    Closed,
+}
+
+/// Why a head may run on the fleet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum Clearance {
+    OwnCommit,
+    Pushed { by: String },
+    Approved { by: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub source: Number,
+    /// By a trailer or an equal patch, where a title only claims.
+    pub proven: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rerun {
+    FailedLanes,
+    Full,
+}
+
+impl Backport {
+    pub fn new(pull: &Pull) -> Self {
+        Self {
+            pull: pull.number,
+            target: pull.base.branch.clone(),
+            head: pull.head.sha,
+            draft: pull.draft,
+            opened_at: pull.created_at,
+            standing: Standing::New,
+            clearance: None,
+            vouched: false,
+            links: Vec::new(),
+            comparison: None,
+            linked_from: String::new(),
+            rank: i64::MAX,
+            run: None,
+            rerun: None,
+            waivers: Vec::new(),
+            outside: BTreeMap::new(),
+            owner_approved: false,
+            merge_refused: false,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !matches!(self.standing, Standing::Landed { .. } | Standing::Closed)
+    }
+
+    pub fn link_to(&self, source: Number) -> Option<Link> {
+        self.links.iter().find(|link| link.source == source).copied()
+    }
+}

@@ -1,0 +1,98 @@
+//! A branch's task: wakes what its moves concern, and has its tip verified.
+
+use super::backport::Standing;
+use super::run::Run;
+use super::tip::Tip;
+use super::{plan, review};
+use crate::backport::State;
+use crate::engine::{Again, Context, Result, Subject};
+use crate::git;
+use crate::ids::{Number, Sha};
+
+/// More than a merge queue lands at once.
+const RECENT_COMMITS: usize = 100;
+
+pub fn follow_branch(cx: &Context<'_>, branch: &str) -> Result<Again> {
+    let (known, is_maintained) = (cx.store.tip(branch)?, cx.is_maintained(branch)?);
+    let is_followed = is_maintained || branch == cx.repository.default_branch;
+    let Some(commit) = cx.tip(branch).filter(|_| is_followed) else {
+        known.iter().flat_map(|tip| &tip.running).try_for_each(|&run| Run::cancel(cx, run))?;
+        cx.store.live_requests(branch)?.iter().try_for_each(|request| request.wake(cx))?;
+        return Ok(cx.store.forget_tip(branch).map(|()| None)?);
+    };
+    let mut tip = match known {
+        Some(tip) if tip.commit == commit => tip,
+        Some(tip) => {
+            if is_maintained {
+                wake_backports(cx, branch, commit)
+            } else {
+                wake_sources(cx, tip.commit, commit)
+            }?;
+            cx.wake(&Subject::Releases)?;
+            Tip { commit, moved_at: cx.now(), ..tip }
+        }
+        None => {
+            let open = if is_maintained { cx.github.open_pulls_into(branch)? } else { Vec::new() };
+            open.iter().try_for_each(|pull| cx.wake(&Subject::Pull(pull.number)))?;
+            Tip::new(branch, commit, cx.now())
+        }
+    };
+    cx.store.save_tip(&tip)?;
+    tip.collect(cx)?;
+    let policy = cx.policy()?;
+    if !is_maintained || policy.branches.closed.contains_key(branch) || !policy.gate.has_suites() {
+        return Ok(None);
+    }
+    tip.verify(cx)?;
+    Ok(tip
+        .scheduled_at
+        .filter(|_| policy.tips.scheduled && tip.running.is_empty())
+        .map(|at| at + policy.tips.every))
+}
+
+/// Checks that are stale already stay as they are, and cost no call, until their turn comes.
+fn wake_backports(cx: &Context<'_>, branch: &str, tip: Sha) -> Result<()> {
+    let open = cx.store.open_backports(branch)?;
+    let next = plan::next_to_land(&open);
+    for backport in open {
+        let is_concerned = match &backport.standing {
+            Standing::Passed | Standing::WaitingForChecks | Standing::ChecksFailed => true,
+            Standing::Unplannable { .. }
+            | Standing::SharedHead { .. }
+            | Standing::Markers { .. } => false,
+            _ if next == Some(backport.pull) => true,
+            standing => match review::merged_tree(cx, tip, backport.head)? {
+                Ok(_) => matches!(standing, Standing::MergeConflict { .. } | Standing::NoChange),
+                Err(obstacle) => obstacle != *standing,
+            },
+        };
+        if is_concerned {
+            cx.wake(&Subject::Pull(backport.pull))?;
+        }
+    }
+    let mut requests = cx.store.live_requests(branch)?;
+    requests.retain(|request| !matches!(request.state, State::Open { .. } | State::Stuck { .. }));
+    requests.iter().try_for_each(|request| request.wake(cx))
+}
+
+/// A merge queue's webhooks come in any order. Waking all that landed together, before any is
+/// picked, has them picked in the branch's order.
+fn wake_sources(cx: &Context<'_>, old: Sha, new: Sha) -> Result<()> {
+    let mut walk = cx.git().revwalk()?;
+    walk.push(new.0)?;
+    walk.hide(old.0)?;
+    walk.simplify_first_parent()?;
+    for commit in walk.take(RECENT_COMMITS) {
+        let Some(number) = git::pull_number(&git::subject(cx.git(), commit?)?) else { continue };
+        let number = Number(number.cast_signed());
+        if cx.store.pull(number)?.is_none_or(|known| known.landed_as.is_none()) {
+            cx.wake(&Subject::Pull(number))?;
+        }
+    }
+    for tip in cx.store.tips()? {
+        let mut held = cx.store.live_requests(&tip.branch)?;
+        held.retain(|request| matches!(request.state, State::Reverted { .. }));
+        held.iter().try_for_each(|request| request.wake(cx))?;
+    }
+    Ok(())
+}

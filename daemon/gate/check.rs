@@ -1,0 +1,100 @@
+//! Words a pull request's standing as its check run, and calls a person when one must act.
+
+use serde_json::json;
+
+use super::backport::{Backport, Standing};
+use super::plan::Wanted;
+use super::run::{Run, RunState};
+use super::{CHECK, report};
+use crate::engine::{Context, Result};
+use crate::github::{Annotation, CheckContent, CheckState};
+use crate::text::clip;
+
+/// What the report's summary leaves of GitHub's limit.
+const PREAMBLE_LIMIT: usize = 15_000;
+
+pub fn show(cx: &Context<'_>, backport: &Backport, run: Option<(&Run, &Wanted)>) -> Result<()> {
+    let (state, title) = headline(&backport.standing);
+    let outdated = run.is_some_and(|(run, wanted)| !wanted.is_answered_by(run));
+    let preamble =
+        cx.render("pull/check.md", &json!({ "backport": backport, "outdated": outdated }))?;
+    let mut content = CheckContent::new(
+        state,
+        title.unwrap_or_default(),
+        clip(preamble.trim(), PREAMBLE_LIMIT).into(),
+    );
+    if let Standing::Markers { markers } = &backport.standing {
+        let annotation = |marker: &crate::git::Marker| {
+            Annotation::failure(&marker.path, marker.line, "A conflict marker")
+        };
+        content.annotations = markers.iter().map(annotation).collect();
+    }
+    if let Some((run, wanted)) = run {
+        let templates = &cx.daemon.templates;
+        let output = match (&run.state, cx.store.report(run.id)?) {
+            (RunState::Running { progress }, _) => {
+                content.state =
+                    if progress.queued { CheckState::Queued } else { CheckState::InProgress };
+                Some(report::running(templates, progress, &wanted.plan)?)
+            }
+            (_, Some(found)) if backport.standing != Standing::Stale => {
+                Some(report::finished(templates, &found, &wanted.plan, &run.branch)?)
+            }
+            _ => None,
+        };
+        if let Some(output) = output {
+            content.title = title.map_or(output.title, str::to_owned);
+            content.summary = format!("{}\n\n{}", content.summary, output.summary);
+            (content.text, content.annotations) = (output.text, output.annotations);
+        }
+        content.details_url = run.url(cx);
+    }
+    cx.show_check(CHECK, backport.head, &content)?;
+    call_for_help(cx, backport)
+}
+
+/// The title is the report's where none is given.
+fn headline(standing: &Standing) -> (CheckState, Option<&'static str>) {
+    use CheckState::{ActionRequired, Cancelled, Failure, InProgress, Queued, Success};
+    match standing {
+        Standing::Passed => (Success, None),
+        Standing::Failed | Standing::Incomplete => (Failure, None),
+        Standing::Testing => (InProgress, None),
+        Standing::New => (Queued, Some("Queued")),
+        Standing::WaitingForChecks => {
+            (InProgress, Some("Tests passed; waiting for outside checks"))
+        }
+        Standing::ChecksFailed => (Failure, Some("A required outside check failed")),
+        Standing::Markers { .. } => (Failure, Some("Conflict markers are left in the code")),
+        Standing::MergeConflict { .. } => (Failure, Some("Conflicts with its target")),
+        Standing::Unplannable { .. } => (Failure, Some("Incomplete: nothing can be planned")),
+        Standing::NoChange => (ActionRequired, Some("Merging this would change nothing")),
+        Standing::SharedHead { .. } => {
+            (ActionRequired, Some("Two pull requests share this commit"))
+        }
+        Standing::NeedsApproval => (ActionRequired, Some("Waiting for /ok to test")),
+        Standing::Stale => {
+            (ActionRequired, Some("Stale: it passed before the target or the policy changed"))
+        }
+        Standing::Landed { .. } | Standing::Closed => (Cancelled, Some("Closed")),
+    }
+}
+
+/// GitHub tells a pull request's author of a failed check, but here that is the daemon.
+fn call_for_help(cx: &Context<'_>, backport: &Backport) -> Result<()> {
+    let (pull, head) = (backport.pull, backport.head);
+    let mut requests = cx.store.requests_served_by(pull)?;
+    requests.retain(|request| request.is_live() && request.work.pull == Some(pull));
+    match (&backport.standing, requests.first()) {
+        (Standing::NeedsApproval, _) => {
+            let body = cx.render("pull/approval.md", &json!({ "backport": backport }))?;
+            cx.post(pull, &format!("approval {pull}"), &body)
+        }
+        (Standing::Failed | Standing::Incomplete, Some(request)) => {
+            let body =
+                cx.render("pull/failed.md", &json!({ "backport": backport, "request": request }))?;
+            cx.post_once(pull, &format!("failed {pull} {head}"), &body)
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,86 @@
+//! When a pull request is verified, what a run says about it, and which lands next. Pure.
+
+use std::collections::BTreeMap;
+
+use stablehand_verify::matrix::Plan;
+use stablehand_verify::verdict::Verdict;
+
+use super::backport::{Backport, Rerun, Standing};
+use super::run::{Run, RunState};
+use crate::github::Outcome;
+use crate::ids::{Number, Sha};
+
+/// What merging the pull request now would give, and what that calls for.
+pub struct Wanted {
+    pub base: Sha,
+    pub tree: Sha,
+    pub plan: Plan,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Start {
+    Fresh,
+    /// The lanes that the last run passed stand.
+    FailedLanes,
+    WithoutReuse,
+}
+
+impl Wanted {
+    pub fn is_answered_by(&self, run: &Run) -> bool {
+        run.base == Some(self.base) && run.tree == self.tree && run.scope.covers(&self.plan)
+    }
+}
+
+/// A move of the target verifies only the next to land again, so runs grow with the number of
+/// backports and not with its square.
+pub fn start(
+    wanted: &Wanted,
+    last: Option<&Run>,
+    rerun: Option<Rerun>,
+    is_next: bool,
+) -> Option<Start> {
+    if rerun == Some(Rerun::Full) {
+        return Some(Start::WithoutReuse);
+    }
+    let Some(last) =
+        last.filter(|run| matches!(run.state, RunState::Running { .. } | RunState::Done { .. }))
+    else {
+        return Some(Start::Fresh);
+    };
+    if wanted.is_answered_by(last) {
+        return (rerun.is_some() && !last.is_live()).then_some(Start::FailedLanes);
+    }
+    let failed = last.verdict().is_some_and(|verdict| verdict != Verdict::Pass);
+    // The policy may have been the cause of the failure.
+    let worth_it = if failed { last.scope.policy != wanted.plan.digest } else { is_next };
+    (rerun.is_some() || worth_it).then_some(Start::Fresh)
+}
+
+/// The one way to [`Standing::Passed`].
+pub fn standing(wanted: &Wanted, run: &Run, outside: &BTreeMap<String, Outcome>) -> Standing {
+    let required = wanted.plan.required_checks.iter();
+    let worst = required.map(|name| outside.get(name).copied().unwrap_or(Outcome::Pending)).min();
+    match (run.verdict(), worst) {
+        (None, _) => Standing::Testing,
+        (Some(Verdict::Fail), _) => Standing::Failed,
+        (Some(Verdict::Incomplete), _) => Standing::Incomplete,
+        (Some(Verdict::Pass), _) if !wanted.is_answered_by(run) => Standing::Stale,
+        (Some(Verdict::Pass), Some(Outcome::Failed)) => Standing::ChecksFailed,
+        (Some(Verdict::Pass), Some(Outcome::Pending)) => Standing::WaitingForChecks,
+        (Some(Verdict::Pass), Some(Outcome::Passed) | None) => Standing::Passed,
+    }
+}
+
+/// Of those that could land, an approved one goes first, and then the one whose source is oldest.
+pub fn next_to_land<'a>(open: impl IntoIterator<Item = &'a Backport>) -> Option<Number> {
+    let could_land = |backport: &&Backport| {
+        use Standing::{Passed, Stale, Testing, WaitingForChecks};
+        !backport.draft && matches!(backport.standing, Testing | Stale | WaitingForChecks | Passed)
+    };
+    let order = |backport: &&Backport| {
+        let held = backport.merge_refused
+            || backport.outside.values().any(|outcome| *outcome == Outcome::Failed);
+        (held, !backport.owner_approved, backport.rank, backport.pull)
+    };
+    open.into_iter().filter(could_land).min_by_key(order).map(|backport| backport.pull)
+}

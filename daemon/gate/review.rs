@@ -1,0 +1,263 @@
+//! The gate's part of a pull request's task: observe, decide, apply.
+
+use std::time::Duration;
+
+use serde_json::json;
+use stablehand_verify::matrix::{self, Scope};
+use stablehand_verify::run::{Purpose, Trust};
+
+use super::backport::{Backport, Clearance, Standing};
+use super::plan::{self, Start, Wanted};
+use super::run::{Order, Owner, Run};
+use super::{CHECK, check, landing, link, trust};
+use crate::backport::show_status;
+use crate::engine::{Again, Context, Fault, Result, Subject};
+use crate::git::{self, Merge};
+use crate::github::{Outcome, Pull, User};
+use crate::ids::Sha;
+use crate::store::KnownPull;
+
+/// How long GitHub's log of pushes may trail a push.
+const PUSH_LOG_LAG: Duration = Duration::from_secs(120);
+const MOST_MARKERS: usize = 50;
+
+/// Makes the record that of the present head and target. What was said of another counts no more.
+pub fn note(cx: &Context<'_>, pull: &Pull, known: &KnownPull) -> Result<()> {
+    let stored = cx.store.backport(pull.number)?;
+    let is_recent = pull.merged_at.is_some_and(|at| at >= cx.repository.adopted_at);
+    let is_gated = cx.is_maintained(&known.base)? && (pull.is_open() || is_recent);
+    if let Some(mut old) = stored.clone() {
+        let is_same = old.head == known.head && old.target == known.base;
+        if is_same && (old.is_open() || !pull.is_open()) && cx.is_maintained(&known.base)? {
+            return Ok(());
+        }
+        close(cx, &mut old, Standing::Closed, "The pull request has moved on.")?;
+    }
+    if is_gated {
+        cx.fetch_commits_of(known)?;
+        save(cx, &Backport::new(pull))?;
+    }
+    Ok(())
+}
+
+pub fn review(cx: &Context<'_>, pull: &Pull) -> Result<Again> {
+    let Some(mut backport) = cx.store.backport(pull.number)?.filter(Backport::is_open) else {
+        return Ok(None);
+    };
+    if !pull.is_open() {
+        return ended(cx, pull, &mut backport).map(|()| None);
+    }
+    let mut run = backport.run.map(|run| cx.store.run(run)).transpose()?.flatten();
+    if let Some(run) = &mut run {
+        run.waive(cx, &backport.waivers)?;
+    }
+    // Green rests on the tip, so that is read afresh.
+    if run.as_ref().is_some_and(Run::passed) { cx.fetch(&[]) } else { cx.refresh() }?;
+    let tip = cx.tip(&backport.target).ok_or_else(|| Fault::not_yet(&backport.target))?;
+    backport.draft = pull.draft;
+    backport.clearance = trust::clearance(cx, pull, &backport)?;
+    let by_installed_app = !pull.is_from_fork() && pull.user.as_ref().is_some_and(User::is_bot);
+    backport.vouched = backport.vouched
+        || backport.clearance.is_some()
+        || by_installed_app
+        || cx.is_maintainer(pull.author())?;
+    let wanted = match examine(cx, pull, &mut backport, tip)? {
+        Ok(wanted) => wanted,
+        Err(obstacle) => {
+            backport.run.map(|run| Run::cancel(cx, run)).transpose()?;
+            backport.standing = obstacle;
+            save(cx, &backport)?;
+            check::show(cx, &backport, None)?;
+            let may_be_logged_soon =
+                !pull.is_from_fork() && cx.now() < pull.updated_at + PUSH_LOG_LAG;
+            let look_again = backport.standing == Standing::NeedsApproval && may_be_logged_soon;
+            return Ok(look_again.then(|| cx.now() + PUSH_LOG_LAG / 4));
+        }
+    };
+    let run = verify(cx, &mut backport, &wanted, run)?;
+    check::show(cx, &backport, Some((&run, &wanted)))?;
+    let retry_merge = landing::land(cx, &mut backport, &wanted)?;
+    // No sweep shows that an outside check has ended, so a lost webhook is made up for here.
+    let sweep = cx.daemon.config.timing.sweep;
+    let outside = backport.outside.values().filter_map(|outcome| match outcome {
+        Outcome::Passed => None,
+        Outcome::Pending => Some(cx.now() + sweep),
+        Outcome::Failed => Some(cx.now() + sweep * 12),
+    });
+    Ok(outside.chain(retry_merge).min())
+}
+
+/// What there is to verify, or what stands in the way. None of this needs the fleet.
+fn examine(
+    cx: &Context<'_>,
+    pull: &Pull,
+    backport: &mut Backport,
+    tip: Sha,
+) -> Result<Result<Wanted, Standing>> {
+    let (repo, head) = (cx.git(), backport.head);
+    if repo.merge_base(tip.0, head.0).is_err() {
+        return Ok(Err(Standing::Unplannable {
+            reason: "it shares no history with its target".into(),
+        }));
+    }
+    link::refresh(cx, pull, backport, tip)?;
+    let twins = cx.store.backports_at(head)?;
+    if let Some(twin) = twins.iter().find(|twin| twin.is_open() && twin.pull != backport.pull) {
+        return Ok(Err(Standing::SharedHead { with: twin.pull }));
+    }
+    let mut markers = git::added_markers(repo, tip.0, head.0)?;
+    if !markers.is_empty() {
+        markers.truncate(MOST_MARKERS);
+        return Ok(Err(Standing::Markers { markers }));
+    }
+    let tree = match merged_tree(cx, tip, head)? {
+        Ok(tree) => tree,
+        Err(obstacle) => return Ok(Err(obstacle)),
+    };
+    let changed = git::changed_paths(repo, tip.0, tree.0)?;
+    Ok(match matrix::plan(&cx.policy()?.gate, &backport.target, Scope::Changed(&changed)) {
+        Err(error) => Err(Standing::Unplannable { reason: error.to_string() }),
+        // With no lane, no code of the head would run.
+        Ok(plan) if backport.clearance.is_none() && !plan.lanes.is_empty() => {
+            Err(Standing::NeedsApproval)
+        }
+        Ok(plan) => Ok(Wanted { base: tip, tree, plan }),
+    })
+}
+
+pub(super) fn merged_tree(cx: &Context<'_>, tip: Sha, head: Sha) -> Result<Result<Sha, Standing>> {
+    Ok(match git::merge(cx.git(), tip.0, head.0)? {
+        Merge::Clean { tree } if Sha(tree) == cx.tree_of(tip)? => Err(Standing::NoChange),
+        Merge::Clean { tree } => Ok(Sha(tree)),
+        Merge::Conflict(paths) => Err(Standing::MergeConflict {
+            paths: paths.into_iter().map(|clash| clash.path).collect(),
+        }),
+    })
+}
+
+/// Starts a run if one is called for, and stores what the latest run says.
+fn verify(
+    cx: &Context<'_>,
+    backport: &mut Backport,
+    wanted: &Wanted,
+    last: Option<Run>,
+) -> Result<Run> {
+    if last.as_ref().is_some_and(Run::passed) || backport.owner_approved {
+        backport.owner_approved = landing::is_approved(cx, backport)?;
+    }
+    backport.outside = match last.as_ref().filter(|run| run.passed() && wanted.is_answered_by(run))
+    {
+        Some(_) => {
+            cx.github.outside_checks(backport.head, &landing::outside_checks(cx, wanted)?)?
+        }
+        None => Default::default(),
+    };
+    if let Some(last) = &last {
+        backport.standing = plan::standing(wanted, last, &backport.outside);
+    }
+    let start =
+        plan::start(wanted, last.as_ref(), backport.rerun.take(), landing::is_next(cx, backport)?);
+    let change = git::change_id(cx.git(), wanted.base.0, backport.head.0)?;
+    cx.store.atomically(|| {
+        let run = match (start, last) {
+            (None, Some(last)) => last,
+            (start, last) => {
+                backport.run.map(|run| Run::cancel(cx, run)).transpose()?;
+                let order = Order {
+                    owner: Owner::Pull(backport.pull),
+                    branch: backport.target.clone(),
+                    plan: wanted.plan.clone(),
+                    purpose: Purpose::Backport,
+                    head: backport.head,
+                    tree: wanted.tree,
+                    base: Some(wanted.base),
+                };
+                order.start(cx, |spec| {
+                    if matches!(backport.clearance, None | Some(Clearance::Approved { .. })) {
+                        spec.trust = Trust::Approved { owner: backport.pull.to_string() };
+                    }
+                    spec.reuse = start != Some(Start::WithoutReuse);
+                    spec.previous =
+                        last.filter(|_| start == Some(Start::FailedLanes)).map(|last| last.key);
+                    spec.waivers = backport.waivers.clone();
+                    spec.change = Some(change.to_string());
+                })?
+            }
+        };
+        backport.run = Some(run.id);
+        backport.standing = plan::standing(wanted, &run, &backport.outside);
+        save(cx, backport).map(|()| run)
+    })
+}
+
+fn ended(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<()> {
+    if pull.merged_at.is_none() {
+        return close(cx, backport, Standing::Closed, "The pull request was closed.");
+    }
+    let commit = pull.landed_as().ok_or_else(|| Fault::not_yet("the merge commit"))?;
+    cx.fetch_commits_of(&KnownPull::new(pull, cx.now()))?;
+    if !cx.store.runs_on(cx.tree_of(commit)?)?.iter().any(Run::passed) {
+        let body =
+            cx.render("pull/unverified.md", &json!({ "backport": backport, "commit": commit }))?;
+        cx.post_once(backport.pull, &format!("unverified {}", backport.pull), &body)?;
+    }
+    close(
+        cx,
+        backport,
+        Standing::Landed { commit },
+        "The pull request was merged before its run ended.",
+    )
+}
+
+fn close(
+    cx: &Context<'_>,
+    backport: &mut Backport,
+    standing: Standing,
+    reason: &str,
+) -> Result<()> {
+    if !backport.is_open() {
+        return Ok(());
+    }
+    cx.abandon_check(CHECK, backport.head, reason)?;
+    backport.standing = standing;
+    cx.store.atomically(|| {
+        backport.run.map(|run| Run::cancel(cx, run)).transpose()?;
+        save(cx, backport)
+    })
+}
+
+/// Stores a change together with everything that it wakes.
+pub(super) fn save(cx: &Context<'_>, backport: &Backport) -> Result<()> {
+    let before = cx.store.backport(backport.pull)?;
+    if before.as_ref() == Some(backport) {
+        return Ok(());
+    }
+    cx.store.atomically(|| {
+        let next =
+            || cx.store.open_backports(&backport.target).map(|open| plan::next_to_land(&open));
+        let was_next = next()?;
+        cx.store.save_backport(backport)?;
+        if let Some(next) = next()?.filter(|&next| Some(next) != was_next && next != backport.pull)
+        {
+            cx.wake(&Subject::Pull(next))?;
+        }
+        if before.is_none_or(|before| before.is_open() != backport.is_open()) {
+            for twin in cx.store.backports_at(backport.head)? {
+                if twin.is_open() && twin.pull != backport.pull {
+                    cx.wake(&Subject::Pull(twin.pull))?;
+                }
+            }
+        }
+        let mut requests = cx.store.requests_served_by(backport.pull)?;
+        for link in &backport.links {
+            requests.extend(cx.store.requests_of(link.source)?);
+        }
+        for request in
+            requests.iter().filter(|request| request.target == backport.target && request.is_live())
+        {
+            request.wake(cx)?;
+            request.sources.iter().try_for_each(|&source| show_status(cx, source))?;
+        }
+        cx.wake(&Subject::Releases)
+    })
+}

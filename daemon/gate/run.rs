@@ -1,0 +1,243 @@
+//! The daemon's record of a run, and the task that sees it through the gate.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use stablehand_verify::job::TreeId;
+use stablehand_verify::matrix::Plan;
+use stablehand_verify::run::{
+    self as engine, GateError, Progress, Purpose, Revision, RunSpec, Status, Trust,
+};
+use stablehand_verify::verdict::{Class, Report, Scope, Verdict, Waiver};
+
+use crate::clock::Time;
+use crate::engine::{Again, Context, Daemon, Result, Subject};
+use crate::ids::{Number, RunId, Sha};
+use crate::store::Ledger;
+
+/// A queued run is woken when another ends, so this is only a fallback.
+const QUEUED_POLL: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    /// The gate's name for it, which stays unique when the database is restored.
+    pub key: engine::RunId,
+    pub owner: Owner,
+    pub branch: String,
+    pub head: Sha,
+    pub base: Option<Sha>,
+    /// What is tested: for a pull request, the result of merging it.
+    pub tree: Sha,
+    pub scope: Scope,
+    pub purpose: Purpose,
+    /// Its head needed approval, so it vouches for nothing else.
+    pub isolated: bool,
+    pub created_at: Time,
+    pub state: RunState,
+}
+
+/// Who is woken when the run has news.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Owner {
+    Pull(Number),
+    Tip(String),
+    /// By its version.
+    Release(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum RunState {
+    Running { progress: Progress },
+    Cancelling,
+    Cancelled,
+    Done { verdict: Verdict, at: Time },
+}
+
+/// What to verify.
+pub struct Order {
+    pub owner: Owner,
+    pub branch: String,
+    pub plan: Plan,
+    pub purpose: Purpose,
+    pub head: Sha,
+    pub tree: Sha,
+    pub base: Option<Sha>,
+}
+
+impl Order {
+    /// Stores a run, which starts once the transaction around this call, if any, ends. `adjust`
+    /// sets what differs from a trusted first attempt.
+    pub fn start(self, cx: &Context<'_>, adjust: impl FnOnce(&mut RunSpec)) -> Result<Run> {
+        let revision = |commit: Sha, tree: Sha| Revision {
+            repository: cx.git().path().to_owned(),
+            commit: commit.to_string(),
+            tree: TreeId(tree.0),
+        };
+        let (repository, seed) = (cx.repository.id.to_string(), cx.daemon.random());
+        let key =
+            engine::RunId::from(format!("{repository}-{}-{seed:x}", cx.now().timestamp_millis()));
+        let mut spec = RunSpec::new(
+            key.clone(),
+            &repository,
+            &self.branch,
+            self.plan,
+            revision(self.head, self.tree),
+        );
+        spec.base =
+            self.base.map(|base| cx.tree_of(base).map(|tree| revision(base, tree))).transpose()?;
+        (spec.purpose, spec.seed) = (self.purpose, seed);
+        adjust(&mut spec);
+        cx.store.atomically(|| {
+            let run = Run {
+                id: cx.store.next_run_id()?,
+                key,
+                owner: self.owner,
+                branch: self.branch,
+                head: self.head,
+                base: self.base,
+                tree: self.tree,
+                scope: Scope::of(&spec.plan),
+                purpose: self.purpose,
+                isolated: spec.trust != Trust::Trusted,
+                created_at: cx.now(),
+                state: RunState::Running {
+                    progress: Progress { queued: true, ..Progress::default() },
+                },
+            };
+            cx.store.add_run(&run, &spec)?;
+            cx.wake(&Subject::Run(run.id))?;
+            Ok(run)
+        })
+    }
+}
+
+impl Run {
+    pub fn is_live(&self) -> bool {
+        matches!(self.state, RunState::Running { .. } | RunState::Cancelling)
+    }
+
+    pub fn verdict(&self) -> Option<Verdict> {
+        if let RunState::Done { verdict, .. } = self.state { Some(verdict) } else { None }
+    }
+
+    pub fn passed(&self) -> bool {
+        self.verdict() == Some(Verdict::Pass)
+    }
+
+    /// Its page on the board, if the board has a public address.
+    pub fn url(&self, cx: &Context<'_>) -> Option<String> {
+        let board = cx.daemon.config.board.public_url.as_ref()?;
+        Some(format!("{board}/{}/runs/{}", cx.repository.name, self.id))
+    }
+
+    /// Does nothing to a run that has ended.
+    pub fn cancel(cx: &Context<'_>, id: RunId) -> Result<()> {
+        cx.store.atomically(|| match cx.store.run(id)? {
+            Some(run @ Run { state: RunState::Running { .. }, .. }) => {
+                cx.store.save_run(&Run { state: RunState::Cancelling, ..run })?;
+                cx.wake(&Subject::Run(id))
+            }
+            _ => Ok(()),
+        })
+    }
+
+    /// Judges a finished run again, if `waivers` are not those that it was judged under.
+    pub fn waive(&mut self, cx: &Context<'_>, waivers: &[Waiver]) -> Result<()> {
+        let RunState::Done { at, .. } = self.state else { return Ok(()) };
+        let Some(report) = cx.store.report(self.id)?.filter(|report| report.waivers != waivers)
+        else {
+            return Ok(());
+        };
+        match cx.daemon.gate.waive(&self.key, waivers) {
+            Ok(()) | Err(GateError::UnknownRun(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+        let report = report.rejudged(waivers);
+        self.state = RunState::Done { verdict: report.verdict, at };
+        Ok(cx.store.atomically(|| {
+            cx.store.save_report(self.id, &report).and_then(|()| cx.store.save_run(self))
+        })?)
+    }
+}
+
+impl Owner {
+    fn subject(&self) -> Subject {
+        match self {
+            Self::Pull(number) => Subject::Pull(*number),
+            Self::Tip(branch) => Subject::Branch(branch.clone()),
+            Self::Release(_) => Subject::Releases,
+        }
+    }
+}
+
+/// A run's task. It never calls GitHub: it wakes the run's owner to do that.
+pub fn advance(daemon: &Daemon, store: Ledger<'_>, id: RunId) -> Result<Again> {
+    let Some(run) = store.run(id)?.filter(Run::is_live) else { return Ok(None) };
+    let (gate, now) = (&daemon.gate, daemon.now());
+    if run.state == RunState::Cancelling {
+        gate.cancel(&run.key, now)?;
+        return end(store, run, None, now);
+    }
+    if let Some(spec) = store.unstarted_spec(id)? {
+        gate.start(&spec, now)?;
+        store.forget_spec(id)?;
+    }
+    let progress = match gate.advance(&run.key, now) {
+        Ok(Status::Running(progress)) => progress,
+        Ok(Status::Done(report)) => return end(store, run, Some(&report), now),
+        // The gate's folder was lost or is from another backup. The owner starts another run.
+        Err(GateError::UnknownRun(_)) => return end(store, run, None, now),
+        Err(error) => return Err(error.into()),
+    };
+    let again = now + if progress.queued { QUEUED_POLL } else { daemon.config.timing.poll };
+    if run.state != (RunState::Running { progress: progress.clone() }) {
+        store.atomically(|| note_progress(store, id, progress, now))?;
+    }
+    Ok(Some(again))
+}
+
+fn note_progress(store: Ledger<'_>, id: RunId, progress: Progress, now: Time) -> Result<()> {
+    // Read again, since it may have been cancelled meanwhile.
+    let Some(mut run) = store.run(id)? else { return Ok(()) };
+    let RunState::Running { progress: before } = &run.state else { return Ok(()) };
+    // Each wake-up costs API calls, so a mere count of jobs is left to the board.
+    if before.queued != progress.queued || before.first_regression != progress.first_regression {
+        store.wake(&run.owner.subject(), now)?;
+    }
+    run.state = RunState::Running { progress };
+    Ok(store.save_run(&run)?)
+}
+
+fn end(store: Ledger<'_>, mut run: Run, report: Option<&Report>, now: Time) -> Result<Again> {
+    store.atomically(|| {
+        let wanted = store.run(run.id)?.is_some_and(|run| run.state != RunState::Cancelling);
+        run.state = RunState::Cancelled;
+        if let Some(report) = report.filter(|report| wanted && !report.cancelled) {
+            run.state = RunState::Done { verdict: report.verdict, at: now };
+            store.save_report(run.id, report)?;
+            for failure in
+                report.failures.iter().filter(|failure| failure.class == Class::AuditDisagreement)
+            {
+                let (test, lane) = (failure.subject.name(), &failure.lane);
+                let message = format!(
+                    "{test} failed in {lane} where a pass would have been reused (run {})",
+                    run.id
+                );
+                store.raise("reuse audit", &message, now)?;
+            }
+        }
+        store.save_run(&run)?;
+        store.forget_spec(run.id)?;
+        if wanted {
+            store.wake(&run.owner.subject(), now)?;
+        }
+        store
+            .live_runs()?
+            .into_iter()
+            .try_for_each(|other| store.wake(&Subject::Run(other), now))?;
+        Ok(None)
+    })
+}

@@ -1,0 +1,172 @@
+//! Keeps a branch's tip verified, so that baselines are ready and a red branch is noticed.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use stablehand_verify::matrix::{self, Plan, Scope};
+use stablehand_verify::run::Purpose;
+use stablehand_verify::verdict::Verdict;
+
+use super::report;
+use super::run::{Order, Owner, Run};
+use crate::clock::Time;
+use crate::engine::{Context, Fault, Result};
+use crate::github::{CheckContent, CheckState};
+use crate::ids::{RunId, Sha};
+use crate::{git, release};
+
+/// Not the gate's own name, which a pull request with this commit as its head would inherit.
+const CHECK: &str = "stablehand/tip";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tip {
+    pub branch: String,
+    pub commit: Sha,
+    pub moved_at: Time,
+    /// The changes up to this commit have been verified, or were there at first sight.
+    pub settled: Sha,
+    pub running: Vec<RunId>,
+    pub health: Option<Health>,
+    /// When the last full run began.
+    pub scheduled_at: Option<Time>,
+}
+
+/// What the newest finished run found.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Health {
+    pub verdict: Verdict,
+    pub run: RunId,
+    pub commit: Sha,
+    pub at: Time,
+}
+
+impl Tip {
+    pub(super) fn new(branch: &str, commit: Sha, now: Time) -> Self {
+        let (running, health, scheduled_at) = Default::default();
+        Self {
+            branch: branch.into(),
+            commit,
+            moved_at: now,
+            settled: commit,
+            running,
+            health,
+            scheduled_at,
+        }
+    }
+
+    /// Takes in the runs that have ended, and cancels those that a move has made pointless.
+    pub(super) fn collect(&mut self, cx: &Context<'_>) -> Result<()> {
+        for run in self.runs(cx)? {
+            let superseded = run.purpose == Purpose::Tip && run.head != self.commit;
+            if run.is_live() && !superseded {
+                continue;
+            }
+            Run::cancel(cx, run.id)?;
+            if let Some(verdict) = run.verdict() {
+                self.show(cx, &run)?;
+                self.take_verdict(cx, &run, verdict)?;
+            }
+            self.running.retain(|&running| running != run.id);
+            cx.store.save_tip(self)?;
+        }
+        Ok(())
+    }
+
+    /// Starts the scheduled run if it is due, and otherwise one for the changes not yet verified.
+    pub(super) fn verify(&mut self, cx: &Context<'_>) -> Result<()> {
+        let tips = &cx.policy()?.tips;
+        let is_due =
+            tips.scheduled && self.scheduled_at.is_none_or(|at| at + tips.every <= cx.now());
+        if is_due && self.running.is_empty() {
+            return self.start_full(cx);
+        }
+        if self.settled == self.commit || self.runs(cx)?.iter().any(|run| run.head == self.commit) {
+            return Ok(());
+        }
+        // Only a full run can show that a red branch is green again.
+        let is_red = self.health.is_some_and(|health| health.verdict != Verdict::Pass);
+        if is_red || !cx.mirror.has(self.settled.0) {
+            return self.start(cx, self.plan(cx, Scope::Full)?, Purpose::Tip);
+        }
+        let changed = git::changed_paths(cx.git(), self.settled.0, self.commit.0)?;
+        let plan = self.plan(cx, Scope::Changed(&changed))?;
+        let answers = |run: &Run| run.passed() && !run.isolated && run.scope.covers(&plan);
+        let runs = cx.store.runs_on(cx.tree_of(self.commit)?)?;
+        if changed.is_empty() || plan.nothing_to_verify || runs.iter().any(answers) {
+            self.settled = self.commit;
+            return Ok(cx.store.save_tip(self)?);
+        }
+        self.start(cx, plan, Purpose::Tip)
+    }
+
+    pub(super) fn start_full(&mut self, cx: &Context<'_>) -> Result<()> {
+        self.scheduled_at = Some(cx.now());
+        self.start(cx, self.plan(cx, Scope::Full)?, Purpose::Scheduled)
+    }
+
+    fn start(&mut self, cx: &Context<'_>, plan: Plan, purpose: Purpose) -> Result<()> {
+        let (owner, branch, head) =
+            (Owner::Tip(self.branch.clone()), self.branch.clone(), self.commit);
+        let order =
+            Order { owner, branch, plan, purpose, head, tree: cx.tree_of(head)?, base: None };
+        cx.store.atomically(|| {
+            self.running.push(order.start(cx, |_| {})?.id);
+            Ok(cx.store.save_tip(self)?)
+        })
+    }
+
+    fn plan(&self, cx: &Context<'_>, scope: Scope<'_>) -> Result<Plan> {
+        matrix::plan(&cx.policy()?.gate, &self.branch, scope).map_err(|error| {
+            Fault::Operator(format!("cannot plan a run of {}: {error}", self.branch))
+        })
+    }
+
+    fn runs(&self, cx: &Context<'_>) -> Result<Vec<Run>> {
+        Ok(self
+            .running
+            .iter()
+            .filter_map(|&run| cx.store.run(run).transpose())
+            .collect::<Result<_, _>>()?)
+    }
+
+    fn show(&self, cx: &Context<'_>, run: &Run) -> Result<()> {
+        let Some(found) = cx.store.report(run.id)? else { return Ok(()) };
+        let output = report::finished(
+            &cx.daemon.templates,
+            &found,
+            &self.plan(cx, Scope::Full)?,
+            &self.branch,
+        )?;
+        let summary =
+            format!("{}\n{}", cx.render("pull/tip.md", &json!({ "run": run }))?, output.summary);
+        let state = if run.passed() { CheckState::Success } else { CheckState::Failure };
+        let content = CheckContent::new(state, output.title, summary);
+        cx.show_check(
+            CHECK,
+            run.head,
+            &CheckContent { text: output.text, details_url: run.url(cx), ..content },
+        )
+    }
+
+    fn take_verdict(&mut self, cx: &Context<'_>, run: &Run, verdict: Verdict) -> Result<()> {
+        if run.head == self.commit {
+            self.settled = run.head;
+        }
+        let was = self.health.map(|health| health.verdict);
+        // A slow full run of an older commit must not clear what a newer commit broke.
+        if verdict == Verdict::Pass && self.health.is_some_and(|health| health.run > run.id) {
+            return Ok(());
+        }
+        self.health = Some(Health { verdict, run: run.id, commit: run.head, at: cx.now() });
+        let alert = format!("branch {}", self.branch);
+        if verdict == Verdict::Pass {
+            return Ok(cx.store.clear(&alert)?);
+        }
+        let message =
+            format!("{} of {} is red at {}: {verdict}", self.branch, cx.repository.name, run.head);
+        cx.store.raise(&alert, &message, cx.now())?;
+        if verdict == Verdict::Fail && was != Some(Verdict::Fail) {
+            release::announce(cx, &format!("red {}", run.key), &message)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,179 @@
+//! Check runs: ours, and other systems' verdicts on a commit.
+
+use std::collections::BTreeMap;
+
+use http::Method;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Client, Error, segment};
+
+use crate::ids::{AppId, CheckRunId, Sha};
+use crate::text::clip;
+
+/// In bytes.
+const OUTPUT_LIMIT: usize = 65_535;
+const ANNOTATION_LIMIT: usize = 50;
+
+/// There is no neutral or skipped state: either would satisfy a required check.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckState {
+    Queued,
+    InProgress,
+    Success,
+    Failure,
+    ActionRequired,
+    Cancelled,
+}
+
+impl CheckState {
+    pub fn is_completed(self) -> bool {
+        !matches!(self, Self::Queued | Self::InProgress)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct CheckContent {
+    pub state: CheckState,
+    pub title: String,
+    pub summary: String,
+    pub text: String,
+    pub annotations: Vec<Annotation>,
+    pub details_url: Option<String>,
+}
+
+impl CheckContent {
+    pub fn new(state: CheckState, title: impl Into<String>, summary: String) -> Self {
+        let (text, annotations, details_url) = Default::default();
+        Self { state, title: title.into(), summary, text, annotations, details_url }
+    }
+
+    fn body(&self) -> Value {
+        let mut body = json!({ "output": {
+            "title": clip(&self.title, 250),
+            "summary": clip(&self.summary, OUTPUT_LIMIT),
+            "text": clip(&self.text, OUTPUT_LIMIT),
+        }});
+        if self.state.is_completed() {
+            body["status"] = json!("completed");
+            body["conclusion"] = json!(self.state);
+            // Each update appends its annotations, so they go with the last one only.
+            body["output"]["annotations"] =
+                json!(self.annotations.iter().take(ANNOTATION_LIMIT).collect::<Vec<_>>());
+        } else {
+            body["status"] = json!(self.state);
+        }
+        if let Some(url) = &self.details_url {
+            body["details_url"] = json!(url);
+        }
+        body
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Annotation {
+    pub path: String,
+    pub start_line: u32,
+    pub end_line: u32,
+    pub annotation_level: &'static str,
+    pub message: String,
+}
+
+impl Annotation {
+    pub fn failure(path: &str, line: u32, message: &str) -> Self {
+        let (path, message) = (path.into(), message.into());
+        Self { path, start_line: line, end_line: line, annotation_level: "failure", message }
+    }
+}
+
+pub struct NewCheck<'a> {
+    pub name: &'a str,
+    pub head: Sha,
+    pub external_id: &'a str,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct CheckRun {
+    pub id: CheckRunId,
+    pub name: String,
+    pub external_id: Option<String>,
+    conclusion: Option<String>,
+}
+
+impl CheckRun {
+    pub fn is_completed(&self) -> bool {
+        self.conclusion.is_some()
+    }
+}
+
+/// Where an outside check stands, from worst to best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Failed,
+    Pending,
+    Passed,
+}
+
+impl Client {
+    pub fn create_check(
+        &self,
+        check: &NewCheck<'_>,
+        content: &CheckContent,
+    ) -> Result<CheckRun, Error> {
+        let mut body = content.body();
+        body["name"] = json!(check.name);
+        body["head_sha"] = json!(check.head);
+        body["external_id"] = json!(check.external_id);
+        self.post("check-runs", &body)
+    }
+
+    pub fn update_check(&self, id: CheckRunId, content: &CheckContent) -> Result<CheckRun, Error> {
+        self.write(Method::PATCH, &format!("check-runs/{id}"), &content.body())
+    }
+
+    /// Every attempt of one of the App's checks.
+    pub fn own_checks(&self, app: AppId, head: Sha, name: &str) -> Result<Vec<CheckRun>, Error> {
+        let name = segment(name);
+        let route = format!("commits/{head}/check-runs?filter=all&app_id={app}&check_name={name}");
+        self.list_in(&route, "check_runs")
+    }
+
+    /// The outcome of each of `names`, whether it is a check run or a commit status. One that was
+    /// skipped proves nothing, so it counts as failed; one that has not reported is pending.
+    pub fn outside_checks(
+        &self,
+        head: Sha,
+        names: &[String],
+    ) -> Result<BTreeMap<String, Outcome>, Error> {
+        #[derive(Deserialize)]
+        struct Status {
+            context: String,
+            state: String,
+        }
+        if names.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let runs: Vec<CheckRun> =
+            self.list_in(&format!("commits/{head}/check-runs"), "check_runs")?;
+        let mut reported: Vec<_> = runs.into_iter().map(|run| (run.name, run.conclusion)).collect();
+        // Statuses need a permission of their own, which a team with check runs need not grant.
+        if !names.iter().all(|name| reported.iter().any(|(known, _)| known == name)) {
+            let statuses: Vec<Status> =
+                self.list_in(&format!("commits/{head}/status"), "statuses")?;
+            reported
+                .extend(statuses.into_iter().map(|status| (status.context, Some(status.state))));
+        }
+        let outcome = |name: &String| {
+            let reports = reported.iter().filter(|(known, _)| known == name);
+            let outcomes = reports.map(|(_, result)| match result.as_deref() {
+                Some("success") => Outcome::Passed,
+                Some("pending") | None => Outcome::Pending,
+                Some(_) => Outcome::Failed,
+            });
+            outcomes.min().unwrap_or(Outcome::Pending)
+        };
+        Ok(names.iter().map(|name| (name.clone(), outcome(name))).collect())
+    }
+}

@@ -1,0 +1,23 @@
+//! GitHub, as an App sees it. No call is ever repeated here: callers look before they try again.
+
+mod app;
+mod checks;
+mod client;
+mod error;
+mod issues;
+mod pace;
+mod people;
+mod pulls;
+pub mod webhook;
+
+pub use app::{App, Identity, Installation, Repository};
+pub use checks::{Annotation, CheckContent, CheckRun, CheckState, NewCheck, Outcome};
+pub use client::{Client, segment};
+pub use error::Error;
+pub use issues::{Comment, Issue, IssueEvent, Label, Milestone, Reaction};
+pub use people::{Permission, User};
+pub use pulls::{MergeMethod, NewPull, Pull, Review};
+
+/// GitHub counts characters; counting bytes stays inside its limits either way.
+pub const BODY_LIMIT: usize = 65_536;
+pub const TITLE_LIMIT: usize = 256;

@@ -1,0 +1,28 @@
+//! Release checklists and the steps from branch cut to publication.
+
+use crate::commands::{Refusal, Said};
+use crate::engine::{Again, Context, Result};
+
+/// Brings every open release up to date.
+pub fn reconcile(_cx: &Context<'_>) -> Result<Again> {
+    Ok(None)
+}
+
+/// Stores what a `/release` comment asks for. It runs in a transaction, so it calls no one.
+pub fn obey(
+    _cx: &Context<'_>,
+    _said: &Said,
+    _by_owner: bool,
+    _arguments: &str,
+) -> Result<Result<(), Refusal>> {
+    Ok(Err(Refusal::new("This build has no release commands.")))
+}
+
+/// Stores an announcement, once for each key.
+pub fn announce(_cx: &Context<'_>, _key: &str, _text: &str) -> Result<()> {
+    Ok(())
+}
+
+pub fn send_announcement(_cx: &Context<'_>, _key: &str) -> Result<Again> {
+    Ok(None)
+}

@@ -1,0 +1,30 @@
+//! Pull requests into maintenance branches, whoever made them.
+
+use super::{Json, Ledger, Result};
+use crate::gate::Backport;
+use crate::ids::{Number, Sha};
+
+impl Ledger<'_> {
+    pub fn backport(self, pull: Number) -> Result<Option<Backport>> {
+        let sql = "SELECT record FROM backports WHERE repository = ? AND pull = ?";
+        self.store.record(sql, (self.repository, pull))
+    }
+
+    pub fn open_backports(self, target: &str) -> Result<Vec<Backport>> {
+        let sql = "SELECT record FROM backports
+                   WHERE repository = ? AND target = ? AND open = 1 ORDER BY pull";
+        self.store.records(sql, (self.repository, target))
+    }
+
+    /// Open and closed.
+    pub fn backports_at(self, head: Sha) -> Result<Vec<Backport>> {
+        let sql = "SELECT record FROM backports WHERE repository = ? AND head = ? ORDER BY pull";
+        self.store.records(sql, (self.repository, head))
+    }
+
+    pub fn save_backport(self, backport: &Backport) -> Result<()> {
+        let Backport { pull, target, head, .. } = backport;
+        let row = (self.repository, pull, target, head, backport.is_open(), Json(backport));
+        self.store.execute("REPLACE INTO backports VALUES (?, ?, ?, ?, ?, ?)", row).map(drop)
+    }
+}

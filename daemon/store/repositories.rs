@@ -1,0 +1,125 @@
+//! Repositories, and what was last seen of their branches and pull requests.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Json, Ledger, Result, Store};
+use crate::clock::Time;
+use crate::gate::Tip;
+use crate::github;
+use crate::ids::{InstallationId, Number, RepositoryId, Sha};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Repository {
+    pub id: RepositoryId,
+    /// `owner/name`.
+    pub name: String,
+    pub url: String,
+    pub default_branch: String,
+    pub installation: InstallationId,
+    /// Merges and commands from before this are the repository's past, and are left alone.
+    pub adopted_at: Time,
+    pub active: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KnownPull {
+    pub number: Number,
+    pub title: String,
+    pub author: String,
+    pub base: String,
+    /// Where the base stood when GitHub last looked, which is not its tip.
+    pub base_commit: Sha,
+    pub head: Sha,
+    pub state: PullState,
+    /// The last commit that its merge put on the base.
+    pub landed_as: Option<Sha>,
+    pub closed_at: Option<Time>,
+    pub updated_at: Time,
+    pub seen_at: Time,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PullState {
+    Open,
+    Closed,
+    Merged,
+}
+
+impl KnownPull {
+    pub fn new(pull: &github::Pull, now: Time) -> Self {
+        let unmerged = if pull.is_open() { PullState::Open } else { PullState::Closed };
+        Self {
+            number: pull.number,
+            title: pull.title.clone(),
+            author: pull.author().into(),
+            base: pull.base.branch.clone(),
+            base_commit: pull.base.sha,
+            head: pull.head.sha,
+            state: pull.merged_at.map_or(unmerged, |_| PullState::Merged),
+            landed_as: pull.landed_as(),
+            closed_at: pull.closed_at,
+            updated_at: pull.updated_at,
+            seen_at: now,
+        }
+    }
+}
+
+impl Store {
+    pub fn repositories(&self) -> Result<Vec<Repository>> {
+        self.records("SELECT record FROM repositories ORDER BY id", [])
+    }
+
+    pub fn save_repository(&self, repository: &Repository) -> Result<()> {
+        let row = (repository.id, repository.active, Json(repository));
+        self.execute("REPLACE INTO repositories VALUES (?, ?, ?)", row).map(drop)
+    }
+}
+
+impl Ledger<'_> {
+    pub fn repository(self) -> Result<Option<Repository>> {
+        self.store.record("SELECT record FROM repositories WHERE id = ?", [self.repository])
+    }
+
+    /// A single named value, such as when the last sweep began.
+    pub fn mark<T: DeserializeOwned>(self, name: &str) -> Result<Option<T>> {
+        let sql = "SELECT record FROM marks WHERE repository = ? AND name = ?";
+        self.store.record(sql, (self.repository, name))
+    }
+
+    pub fn set_mark(self, name: &str, value: &impl Serialize) -> Result<()> {
+        let row = (self.repository, name, Json(value));
+        self.store.execute("REPLACE INTO marks VALUES (?, ?, ?)", row).map(drop)
+    }
+
+    pub fn tips(self) -> Result<Vec<Tip>> {
+        let sql = "SELECT record FROM branches WHERE repository = ? ORDER BY name";
+        self.store.records(sql, [self.repository])
+    }
+
+    pub fn tip(self, branch: &str) -> Result<Option<Tip>> {
+        let sql = "SELECT record FROM branches WHERE repository = ? AND name = ?";
+        self.store.record(sql, (self.repository, branch))
+    }
+
+    pub fn save_tip(self, tip: &Tip) -> Result<()> {
+        let row = (self.repository, &tip.branch, Json(tip));
+        self.store.execute("REPLACE INTO branches VALUES (?, ?, ?)", row).map(drop)
+    }
+
+    pub fn forget_tip(self, branch: &str) -> Result<()> {
+        let sql = "DELETE FROM branches WHERE repository = ? AND name = ?";
+        self.store.execute(sql, (self.repository, branch)).map(drop)
+    }
+
+    pub fn pull(self, number: Number) -> Result<Option<KnownPull>> {
+        let sql = "SELECT record FROM pulls WHERE repository = ? AND number = ?";
+        self.store.record(sql, (self.repository, number))
+    }
+
+    pub fn save_pull(self, pull: &KnownPull) -> Result<()> {
+        let row = (self.repository, pull.number, Json(pull));
+        self.store.execute("REPLACE INTO pulls VALUES (?, ?, ?)", row).map(drop)
+    }
+}

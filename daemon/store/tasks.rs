@@ -1,0 +1,94 @@
+//! What must be looked at, and when. A subject has one row however often it is woken.
+
+use rusqlite::OptionalExtension;
+
+use super::{Json, Ledger, Result, Store};
+use crate::clock::Time;
+use crate::engine::{Lane, Subject};
+use crate::ids::RepositoryId;
+
+/// A delivery can name a repository before the daemon has found it; its tasks wait until then.
+const SERVED: &str = "(repository = 0 OR repository IN (SELECT id FROM repositories WHERE active))";
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub subject: Subject,
+    /// In a row, since it last succeeded.
+    pub failures: u32,
+    generation: i64,
+}
+
+impl Store {
+    pub fn due_lanes(&self, now: Time) -> Result<Vec<(RepositoryId, Lane)>> {
+        let sql = format!(
+            "SELECT DISTINCT repository, lane FROM tasks WHERE due_at <= ? AND {SERVED} ORDER BY 1, 2"
+        );
+        let mut statement = self.0.prepare_cached(&sql)?;
+        let lanes = statement.query_map([now.timestamp_millis()], |row| {
+            Ok((row.get(0)?, if row.get(1)? { Lane::Fleet } else { Lane::GitHub }))
+        })?;
+        lanes.collect()
+    }
+
+    pub fn next_due(&self) -> Result<Option<Time>> {
+        let sql = format!("SELECT due_at FROM tasks WHERE {SERVED} ORDER BY due_at LIMIT 1");
+        Ok(self.values(&sql, [])?.pop().and_then(Time::from_timestamp_millis))
+    }
+
+    /// Every task that is waiting, soonest first.
+    pub fn pending(&self) -> Result<Vec<Subject>> {
+        self.records(&format!("SELECT subject FROM tasks WHERE {SERVED} ORDER BY due_at"), [])
+    }
+}
+
+impl Ledger<'_> {
+    /// Has `subject` looked at no later than `at`.
+    pub fn wake(self, subject: &Subject, at: Time) -> Result<()> {
+        self.wake_ranked(subject, at, 0)
+    }
+
+    /// Of due subjects of one kind, the lowest `rank` goes first.
+    pub fn wake_ranked(self, subject: &Subject, at: Time, rank: i64) -> Result<()> {
+        let sql = "INSERT INTO tasks (repository, subject, lane, priority, rank, due_at)
+                   VALUES (?, ?, ?, ?, ?, ?)
+                   ON CONFLICT DO UPDATE SET due_at = min(due_at, excluded.due_at),
+                       rank = max(rank, excluded.rank), generation = generation + 1";
+        let (lane, due) = (subject.lane() == Lane::Fleet, at.timestamp_millis());
+        let row = (self.repository, Json(subject), lane, subject.priority(), rank, due);
+        self.store.execute(sql, row).map(drop)
+    }
+
+    pub fn next_task(self, lane: Lane, now: Time) -> Result<Option<Task>> {
+        let sql = "SELECT subject, failures, generation FROM tasks
+                   WHERE repository = ? AND lane = ? AND due_at <= ?
+                   ORDER BY priority, rank, due_at, rowid LIMIT 1";
+        let wanted = (self.repository, lane == Lane::Fleet, now.timestamp_millis());
+        let task = self.store.0.prepare_cached(sql)?.query_row(wanted, |row| {
+            let Json(subject) = row.get(0)?;
+            Ok(Task { subject, failures: row.get(1)?, generation: row.get(2)? })
+        });
+        task.optional()
+    }
+
+    /// Ends a task that succeeded, or puts it off until `again`. One woken meanwhile stays due.
+    pub fn finish(self, task: &Task, again: Option<Time>) -> Result<()> {
+        let (repository, subject) = (self.repository, Json(&task.subject));
+        if let Some(again) = again {
+            let sql = "UPDATE tasks SET failures = 0, due_at = iif(generation = ?, ?, due_at)
+                       WHERE repository = ? AND subject = ?";
+            self.store
+                .execute(sql, (task.generation, again.timestamp_millis(), repository, subject))
+        } else {
+            let sql = "DELETE FROM tasks WHERE repository = ? AND subject = ? AND generation = ?";
+            self.store.execute(sql, (repository, subject, task.generation))
+        }
+        .map(drop)
+    }
+
+    /// Puts off a task that did not succeed, whatever woke it meanwhile: it may wake itself.
+    pub fn put_off(self, task: &Task, until: Time, failures: u32) -> Result<()> {
+        let sql = "UPDATE tasks SET due_at = ?, failures = ? WHERE repository = ? AND subject = ?";
+        let row = (until.timestamp_millis(), failures, self.repository, Json(&task.subject));
+        self.store.execute(sql, row).map(drop)
+    }
+}

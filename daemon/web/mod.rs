@@ -1,0 +1,3 @@
+//! The daemon's listeners.
+
+pub mod webhooks;
