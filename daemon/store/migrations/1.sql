@@ -137,3 +137,11 @@ CREATE TABLE checks (
     record TEXT NOT NULL,
     PRIMARY KEY (repository, head, name)
 ) STRICT;
+
+CREATE TABLE releases (
+    repository INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    open INTEGER NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (repository, key)
+) STRICT;
