@@ -3,7 +3,7 @@
 //! Each conflict is traced back to the newest commit that touched its lines and that the target
 //! lacks. That commit joins the set, and the whole set is tried again.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::ops::Range;
 
 use git2::{Oid, Repository};
@@ -77,10 +77,12 @@ impl<'a> Search<'a> {
             .filter(|(evidence, _)| *evidence != Evidence::Title)
             .map(|(_, key)| key)
             .collect();
-        let mut tried: BTreeSet<Oid> = self.sources.iter().copied().collect();
-        let mut chosen = Vec::new();
+        let mut candidates = HashSet::new();
         for _ in 0..MOST_TRIALS {
+            let mut chosen = self.missing.clone();
+            chosen.retain(|commit| candidates.contains(commit));
             let replay = self.trial(&chosen)?;
+            // These stay candidates: a revert changes nothing only until its target joins.
             chosen.retain(|commit| !replay.skipped.contains(commit));
             if chosen.len() > MOST {
                 break;
@@ -88,13 +90,11 @@ impl<'a> Search<'a> {
             let Some((stuck, clashes)) = replay.stopped else { return Ok(chosen) };
             let is_new = |commit| -> Result<bool> {
                 let mut keys = Record::read(self.objects.repo, commit)?.keys();
-                Ok(!tried.contains(&commit) && !keys.any(|key| carried.contains(&key)))
+                let is_known = candidates.contains(&commit) || self.sources.contains(&commit);
+                Ok(!is_known && !keys.any(|key| carried.contains(&key)))
             };
             let Some(next) = self.trace(stuck, &clashes[0], &is_new)? else { break };
-            tried.insert(next);
-            chosen.push(next);
-            chosen =
-                self.missing.iter().copied().filter(|commit| chosen.contains(commit)).collect();
+            candidates.insert(next);
         }
         Ok(Vec::new())
     }
