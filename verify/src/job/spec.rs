@@ -1,6 +1,5 @@
 //! What a job is asked to do.
 
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -34,31 +33,6 @@ pub struct Host {
 impl Default for Host {
     fn default() -> Self {
         Self { sandbox: true, read_only: Vec::new(), path: Vec::new() }
-    }
-}
-
-impl Host {
-    /// Also grants the build tools that `search`, a value of `PATH`, finds outside the system's
-    /// folders, so that a person's own toolkit works at the command line.
-    pub fn with_tools_on(mut self, search: &OsStr) -> Self {
-        for tool in ["nvcc", "cmake", "ninja", "c++", "sccache", "compute-sanitizer"] {
-            let found = std::env::split_paths(search).find(|folder| folder.join(tool).is_file());
-            let Some(folder) = found.filter(|folder| folder.is_absolute()) else { continue };
-            if self.path.contains(&folder)
-                || ["/usr/bin", "/bin"].map(Path::new).contains(&&*folder)
-            {
-                continue;
-            }
-            // A toolkit needs what lies beside its `bin`. A home folder is not a toolkit.
-            let is_toolkit = |prefix: &&Path| {
-                let is_personal = std::env::home_dir()
-                    .is_some_and(|home| home.starts_with(prefix) || *prefix == home.join(".local"));
-                prefix.join("lib").is_dir() && !is_personal
-            };
-            self.read_only.push(folder.parent().filter(is_toolkit).unwrap_or(&folder).to_owned());
-            self.path.push(folder);
-        }
-        self
     }
 }
 

@@ -110,6 +110,18 @@ impl Suite {
     }
 }
 
+impl CMake {
+    /// CTest's options for choosing the suite's tests.
+    pub fn filters(&self) -> impl Iterator<Item = String> {
+        let options = ["-R", "-E", "-L", "-LE"].into_iter();
+        let values = [&self.tests, &self.exclude_tests, &self.labels, &self.exclude_labels];
+        options
+            .zip(values)
+            .filter_map(|(option, value)| Some([option.into(), value.clone()?]))
+            .flatten()
+    }
+}
+
 impl Default for Suite {
     fn default() -> Self {
         Self {

@@ -95,14 +95,7 @@ fn configure_command(cmake: &CMake) -> Vec<String> {
 
 fn list_command(cmake: &CMake) -> Vec<String> {
     let mut command = words(&["ctest", "--test-dir", "$BUILD", "--show-only=json-v1"]);
-    for (option, value) in [
-        ("-R", &cmake.tests),
-        ("-E", &cmake.exclude_tests),
-        ("-L", &cmake.labels),
-        ("-LE", &cmake.exclude_labels),
-    ] {
-        command.extend(value.iter().flat_map(|value| words(&[option, value])));
-    }
+    command.extend(cmake.filters());
     command
 }
 
