@@ -1,6 +1,7 @@
 //! A test job: runs tests from a snapshot, on devices that have proved themselves.
 
 mod ctest;
+mod devices;
 mod reports;
 
 use std::time::Instant;
@@ -23,7 +24,7 @@ pub fn run(spec: &JobSpec, tests: &TestSpec, folder: &JobFolder) -> Result<TestR
 
     let started = Instant::now();
     let probe = Probe::new(&tests.probe);
-    let devices = acquire(&probe, tests.gpus as usize)?;
+    let devices = devices::acquire(&probe, tests.gpus as usize)?;
     let job = Job { spec, tests, folder, snapshot, sandbox, mount, devices };
     let ran = match (listing, &spec.suite.commands) {
         (Listing::CTest(entries), _) => ctest::run(&job, &entries)?,
@@ -34,7 +35,7 @@ pub fn run(spec: &JobSpec, tests: &TestSpec, folder: &JobFolder) -> Result<TestR
     };
     let has_failed = |outcome: &TestOutcome| matches!(outcome.status, TestStatus::Failed(_));
     if ran.incomplete.is_some() || ran.outcomes.iter().any(has_failed) {
-        check(&probe, &job.devices)?;
+        devices::check(&probe, job.devices.iter().map(|device| device.uuid.as_str()))?;
     }
     Ok(TestResult {
         tree: tests.tree,
@@ -102,27 +103,4 @@ impl Job<'_> {
         let words: Vec<_> = words.map(|word| portable(word)).collect();
         format!("env -C {} {}", portable(&step.folder.to_string_lossy()), words.join(" "))
     }
-}
-
-fn acquire(probe: &Probe, count: usize) -> Result<Vec<Device>, Fault> {
-    if count == 0 {
-        return Ok(Vec::new());
-    }
-    let inventory = probe.list();
-    if inventory.devices.len() < count {
-        let found = inventory.devices.len();
-        let reason = inventory.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
-        return Err(Fault::Machine(format!(
-            "the job needs {count} GPU(s) and has {found}{reason}"
-        )));
-    }
-    let devices = inventory.devices.into_iter().take(count);
-    let devices: Vec<_> = devices.map(|device| Device { healthy: true, ..device }).collect();
-    check(probe, &devices).map(|()| devices)
-}
-
-fn check(probe: &Probe, devices: &[Device]) -> Result<(), Fault> {
-    devices.iter().try_for_each(|Device { uuid, .. }| {
-        probe.check(uuid).map_err(|sick| Fault::SickDevice { uuid: uuid.clone(), reason: sick.0 })
-    })
 }
