@@ -1,3 +1,6 @@
 //! The agreement between the daemon, the fake GitHub and the real one.
 
+mod emulator;
+mod examples;
 mod fake;
+mod receiver;

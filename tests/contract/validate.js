@@ -26,6 +26,8 @@ class Description {
     correct(this.document.components.schemas);
     this.ajv = new Ajv({ strict: false, allErrors: true, inlineRefs: false, logger: false });
     formats.default(this.ajv);
+    // Commits carry any address, and those of GitHub's own bots have brackets.
+    this.ajv.addFormat("email", true);
     for (const [name, schema] of Object.entries(this.document.components.schemas)) {
       this.ajv.addSchema(schema, `#/components/schemas/${name}`, undefined, false);
     }
@@ -60,6 +62,8 @@ const [restFile, webhooksFile, folder] = process.argv.slice(2);
 const rest = new Description(restFile, (schemas) => {
   allowDeletedFork(schemas["pull-request"]);
   allowDeletedFork(schemas["pull-request-simple"]);
+  // The upload route's own text tells of this state.
+  schemas["release-asset"].properties.state.enum.push("starter");
   // It says that an account is both a user and an enterprise, and its own example is a user.
   const account = schemas.installation.properties.account;
   account.else = { anyOf: account.else.allOf };

@@ -10,9 +10,9 @@ fn report(bot: &Client, sha: &str, conclusion: &str) -> u64 {
 
 #[test]
 fn a_completed_run_stays_completed_and_a_newer_one_hides_it() {
-    let Scene { repo, bot, github: _github, .. } = Scene::new();
+    let Scene { repo, bot, .. } = &Scene::new();
     let sha = repo.tip("rel");
-    let first = format!("/check-runs/{}", report(&bot, &sha, "failure"));
+    let first = format!("/check-runs/{}", report(bot, &sha, "failure"));
     assert_eq!(bot.patch(&first, json!({"status": "in_progress"})).ok()["status"], "completed");
     bot.post("/check-runs", json!({"name": "gate", "head_sha": sha, "external_id": "2"})).ok();
     repo.outside_check("rel", "lint", Some(Conclusion::Success));
@@ -28,7 +28,7 @@ fn a_completed_run_stays_completed_and_a_newer_one_hides_it() {
 
 #[test]
 fn a_run_is_held_to_githubs_limits() {
-    let Scene { repo, bot, github: _github, .. } = Scene::new();
+    let Scene { repo, bot, .. } = &Scene::new();
     let create = |field: &str, value: Value| {
         let mut run = json!({"name": "gate", "head_sha": repo.tip("rel")});
         run[field] = value;
@@ -93,14 +93,14 @@ fn the_combined_status_is_the_worst_of_the_newest() {
 
 #[test]
 fn protection_holds_a_merge_until_its_rules_are_met() {
-    let Scene { repo, alice, bot, github: _github } = Scene::new();
+    let Scene { repo, alice, bot, .. } = &Scene::new();
     let gate = Protection::requiring(&["gate"]);
     repo.protect("rel", Protection { pinned_to_app: true, up_to_date: true, ..gate.clone() });
     let pull = alice.propose("rel", "Fix", &[("b.txt", "")]);
     let refusal = || alice.try_merge(pull, Merge::Squash).unwrap_err();
     alice.set_status("change-1", "gate", StatusState::Success);
     assert_eq!(refusal(), "Required status check \"gate\" is expected.");
-    report(&bot, &repo.tip("change-1"), "success");
+    report(bot, &repo.tip("change-1"), "success");
     alice.commit("rel", "Move on", &[]);
     assert!(refusal().contains("gate"), "the head is behind");
 
@@ -109,13 +109,13 @@ fn protection_holds_a_merge_until_its_rules_are_met() {
     alice.branch("spare", "rel");
     let head = alice.push("spare", &Commit::new("Fix").write("b.txt", "").signed());
     alice.branch("change-1", &head);
-    report(&bot, &head, "neutral");
+    report(bot, &head, "neutral");
     assert_eq!(alice.merge(pull, Merge::Squash), repo.tip("rel"));
 }
 
 #[test]
 fn protection_and_rulesets_have_separate_routes() {
-    let Scene { repo, alice, bot, github: _github } = Scene::new();
+    let Scene { repo, alice, bot, .. } = &Scene::new();
     alice.branch("branch/1.x", "rel");
     let rules =
         Protection { up_to_date: true, signed_commits: true, ..Protection::requiring(&["gate"]) };

@@ -98,6 +98,19 @@ fn a_person_who_pushes_first_wins_the_race() {
 }
 
 #[test]
+fn a_branch_cannot_also_be_a_folder_of_branches() {
+    let scene = Scene::new();
+    scene.alice.branch("branch/1.x", "main");
+    let tree = clone(&scene);
+    assert_refused(
+        &tree,
+        &["push", "origin", "HEAD:refs/heads/rel/fix"],
+        "'refs/heads/rel' exists",
+    );
+    assert_refused(&tree, &["push", "origin", "HEAD:refs/heads/branch"], "branch/1.x' exists");
+}
+
+#[test]
 fn workflow_files_need_their_own_permission() {
     let scene = Scene::new();
     let tree = clone(&scene);

@@ -26,12 +26,13 @@ fn the_list_has_pull_requests_and_filters() {
     let updated = bot.get("/issues/1").ok()["updated_at"].take();
     assert_eq!(numbers(&format!("since={}", updated.as_str().unwrap())), [1]);
     bot.get("/issues?milestone=1.0").refused(422, "milestone");
+    bot.get("/issues?mentioned=alice").refused(501, "lacks the argument");
     assert!(bot.get("/issues/2").ok()["pull_request"].is_object());
 }
 
 #[test]
 fn events_say_who_did_what_in_order() {
-    let Scene { alice, bot, github: _github, .. } = Scene::new();
+    let Scene { alice, bot, .. } = &Scene::new();
     let pull = alice.propose("main", "Fix", &[("b.txt", "")]);
     alice.label(pull, "backport branch/1.x");
     alice.label(pull, "backport branch/1.x");
@@ -52,7 +53,7 @@ fn events_say_who_did_what_in_order() {
 
 #[test]
 fn updates_replace_lists_and_refuse_strangers() {
-    let Scene { repo, alice, bot, github: _github } = Scene::new();
+    let Scene { repo, alice, bot, .. } = &Scene::new();
     repo.user("eve", Role::None);
     bot.post("/milestones", json!({"title": "1.0"})).ok();
     assert_eq!(bot.all("/milestones", "title"), ["1.0"]);
@@ -74,7 +75,7 @@ fn updates_replace_lists_and_refuse_strangers() {
 
 #[test]
 fn a_label_is_created_once() {
-    let Scene { bot, github: _github, .. } = Scene::new();
+    let Scene { bot, .. } = &Scene::new();
     let create = |name: &str, color| bot.post("/labels", json!({"name": name, "color": color}));
     create("a/b", "#00ff00").refused(422, "color");
     create(&"x".repeat(51), "00ff00").refused(422, "maximum is 50");

@@ -5,7 +5,7 @@ use super::Scene;
 
 #[test]
 fn opening_refuses_what_github_refuses() {
-    let Scene { alice, bot, github: _github, .. } = Scene::new();
+    let Scene { alice, bot, .. } = &Scene::new();
     alice.commit("fix", "Fix", &[("b.txt", "")]);
     let open = |head: &str, title: String, body: String| {
         bot.post("/pulls", json!({"head": head, "base": "rel", "title": title, "body": body}))
@@ -21,7 +21,7 @@ fn opening_refuses_what_github_refuses() {
 
 #[test]
 fn lists_filter_and_page() {
-    let Scene { alice, bot, github: _github, .. } = Scene::new();
+    let Scene { alice, bot, .. } = &Scene::new();
     for base in ["main", "rel", "rel"] {
         alice.propose(base, "Fix", &[("b.txt", base)]);
     }
@@ -37,7 +37,7 @@ fn lists_filter_and_page() {
 
 #[test]
 fn only_250_commits_are_listed() {
-    let Scene { alice, bot, github: _github, .. } = Scene::new();
+    let Scene { alice, bot, .. } = &Scene::new();
     let commits: Vec<_> = (0..251).map(|_| alice.commit("long", "Step", &[])).collect();
     alice.open_pull("long", "main", "Long");
     assert_eq!(bot.get("/pulls/1").ok()["commits"], 251);
@@ -53,7 +53,7 @@ fn each_merge_method_leaves_its_own_history() {
         (Merge::Commit, &["B", "Retrigger", "C", "Merge pull request #1 from acme/fix"]),
     ];
     for (method, subjects) in expected {
-        let Scene { repo, alice, bot, github: _github } = Scene::new();
+        let Scene { repo, alice, bot, .. } = &Scene::new();
         alice.commit("fix", "B", &[("b.txt", "b")]);
         alice.commit("fix", "Retrigger", &[]);
         alice.push("fix", &Commit::new("C").write("dir/c.txt", "c").remove("a.txt"));
@@ -108,7 +108,7 @@ fn merging_checks_the_head_the_draft_and_conflicts() {
 
 #[test]
 fn a_pull_request_follows_its_branches() {
-    let Scene { repo, alice, bot, github: _github } = Scene::new();
+    let Scene { repo, alice, bot, .. } = &Scene::new();
     let [merged, open] = ["b", "c"].map(|name| alice.propose("main", name, &[(name, "")]));
     alice.merge(merged, Merge::Squash);
     alice.rename_branch("main", "trunk");
@@ -135,7 +135,7 @@ fn a_pull_request_follows_its_branches() {
 
 #[test]
 fn a_deleted_fork_leaves_a_null_repository() {
-    let Scene { repo, alice, bot, github: _github } = Scene::new();
+    let Scene { repo, alice, bot, .. } = &Scene::new();
     let eve = repo.user("eve", Role::None);
     eve.commit("eve:fix", "Fix", &[("b.txt", "")]);
     let pull = eve.open_pull("eve:fix", "main", "Fix");

@@ -4,7 +4,7 @@ use super::Scene;
 
 #[test]
 fn drafts_can_be_duplicated_and_only_publishing_makes_the_tag() {
-    let Scene { repo, bot, github: _github, .. } = Scene::new();
+    let Scene { repo, bot, .. } = &Scene::new();
     let draft = json!({"tag_name": "v1.0.0", "target_commitish": "rel", "draft": true});
     let [first, second] =
         [(); 2].map(|()| format!("/releases/{}", bot.post("/releases", draft.clone()).ok()["id"]));
@@ -20,7 +20,7 @@ fn drafts_can_be_duplicated_and_only_publishing_makes_the_tag() {
 
 #[test]
 fn files_go_to_the_upload_address_once() {
-    let Scene { repo, alice, bot, github: _github } = Scene::new();
+    let Scene { repo, alice, bot, .. } = &Scene::new();
     alice.tag("v1.0.0", "rel");
     let release = bot.post("/releases", json!({"tag_name": "v1.0.0", "draft": true})).ok();
     let address = release["upload_url"].as_str().unwrap().strip_suffix("{?name,label}").unwrap();
@@ -35,6 +35,18 @@ fn files_go_to_the_upload_address_once() {
 
     let assets = format!("/releases/{}/assets", release["id"]);
     assert_eq!(bot.all(&assets, "name"), ["source.1.zip"]);
+    repo.break_upload("source.1.zip");
+    assert_eq!(bot.all(&assets, "state"), ["starter"]);
     bot.delete(&format!("/releases/assets/{}", asset["id"])).ok();
     upload(address).ok();
+}
+
+#[test]
+fn a_target_with_other_workflows_needs_the_permission() {
+    let Scene { alice, bot, .. } = &Scene::new();
+    alice.commit("rel", "Pin CI", &[(".github/workflows/ci.yml", "on: push")]);
+    alice.tag("v1.0.0", "rel");
+    let targeted = json!({"tag_name": "v1.0.0", "target_commitish": "rel"});
+    bot.post("/releases", targeted).refused(404, "Not Found");
+    bot.post("/releases", json!({"tag_name": "v1.0.0"})).ok();
 }

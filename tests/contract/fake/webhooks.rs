@@ -1,5 +1,3 @@
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpListener;
 use std::time::Duration;
 
 use fake_github::Disturbance;
@@ -7,41 +5,27 @@ use hmac::{Hmac, Mac};
 use serde_json::Value;
 
 use super::{Client, Scene};
-
-/// Answers one request, and returns its head and body.
-fn receive(listener: &TcpListener) -> (String, Vec<u8>) {
-    let mut stream = BufReader::new(listener.accept().unwrap().0);
-    let mut head = String::new();
-    while !head.ends_with("\r\n\r\n") {
-        assert_ne!(stream.read_line(&mut head).unwrap(), 0);
-    }
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-    let mut body = vec![0; length.parse().unwrap()];
-    stream.read_exact(&mut body).unwrap();
-    stream.get_mut().write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
-    (head, body)
-}
+use crate::contract::receiver::{Received, Receiver};
 
 #[test]
 fn a_delivery_is_signed_and_logged() {
     let scene = Scene::new();
     scene.announced();
     let (github, webhooks) = (&scene.github, scene.github.webhooks());
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("http://{}/hook", listener.local_addr().unwrap());
-    webhooks.send_to(&url);
+    let receiver = Receiver::start();
+    webhooks.send_to(&receiver.url);
     github.ping();
     webhooks.release();
 
-    let (head, body) = receive(&listener);
+    let Received { headers, body } = receiver.next();
     let mac = Hmac::<sha2::Sha256>::new_from_slice(github.webhook_secret().as_bytes()).unwrap();
     let signature = hex::encode(mac.chain_update(body).finalize().into_bytes());
-    assert!(head.contains(&format!("x-hub-signature-256: sha256={signature}\r\n")), "{head}");
-    assert!(head.contains("x-github-event: ping\r\n"), "{head}");
+    assert_eq!(headers["x-hub-signature-256"], format!("sha256={signature}"));
+    assert_eq!(headers["x-github-event"], "ping");
     webhooks.settle();
     let app = Client::app(github);
     assert_eq!(app.all("/app/hook/deliveries", "status_code"), [204]);
-    assert_eq!(app.get("/app/hook/config").ok()["url"], url);
+    assert_eq!(app.get("/app/hook/config").ok()["url"], receiver.url);
 }
 
 #[test]

@@ -19,7 +19,7 @@ use crate::lock;
 use crate::model::{Role, World};
 use crate::refusal::{Outcome, Refusal};
 use crate::server::auth::Caller;
-use crate::server::http::{Reply, Request, Surface, decode};
+use crate::server::http::{Reply, Request, Surface, decode, form_pairs};
 use crate::server::traffic::Exchange;
 use crate::server::{Server, recording};
 
@@ -104,6 +104,7 @@ pub fn serve(server: &Server, request: &Request, exchange: &mut Exchange) -> Ans
 fn admit(server: &Server, request: &Request, body: &Value, found: Option<Found>) -> Answer {
     check_headers(request)?;
     let Found { handler, captures, .. } = found.ok_or_else(Refusal::not_found)?;
+    check_arguments(request)?;
     let mut world = lock(&server.world);
     let caller = Caller::identify(&world.site, request)?;
     let list_url = list_url(&world, request);
@@ -134,6 +135,16 @@ fn check_headers(request: &Request) -> Outcome {
     match request.header("x-github-api-version") {
         None | Some("2022-11-28") => Ok(()),
         Some(other) => Err(Refusal::new(400, format!("API version {other} is not supported."))),
+    }
+}
+
+/// A filter that GitHub applies and the fake passed over would make a test prove the wrong thing.
+fn check_arguments(request: &Request) -> Outcome {
+    let known = "activity_type actor after app_id base check_name content creator cursor direction \
+                 filter head label labels milestone name page per_page ref since sort state status";
+    match form_pairs(&request.query).find(|(name, _)| !known.split(' ').any(|word| word == name)) {
+        Some((name, _)) => Err(Refusal::new(501, format!("the fake lacks the argument `{name}`"))),
+        None => Ok(()),
     }
 }
 

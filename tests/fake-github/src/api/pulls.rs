@@ -126,13 +126,16 @@ fn request_reviews(act: &mut Act, call: &Call) -> Answer {
 }
 
 /// The merged pull request that brought the commit in and, unless the commit is on the default
-/// branch, the open ones that have it.
+/// branch, the open and merged ones that have it.
 fn of_commit(act: &mut Act, call: &Call) -> Answer {
     let (repo, sha) = (&*act.repo, act.repo.commit(call.text("sha"))?);
     let default = repo.git.branch(&repo.default_branch);
     let on_default = default.is_some_and(|tip| repo.git.contains(&tip, &sha));
     let brought = |pull: &&Pull| pull.merged.as_ref().is_some_and(|m| m.landed.contains(&sha));
-    let open = repo.open_pulls().filter(|pull| !on_default && pull.commits.contains(&sha));
-    let pulls = repo.pulls.values().filter(brought).chain(open);
+    let has = |pull: &&Pull| {
+        let abandoned = pull.merged.is_none() && repo.issues[&pull.number].state == State::Closed;
+        !on_default && !abandoned && pull.commits.contains(&sha)
+    };
+    let pulls = repo.pulls.values().filter(|pull| brought(pull) || has(pull));
     call.page(pulls, |pull| act.view().listed_pull(pull)).answer()
 }

@@ -3,8 +3,9 @@
 use super::Handler::Repo;
 use super::{Answer, Call, Route, created, no_content, ok};
 use crate::act::Act;
+use crate::git::WORKFLOWS;
 use crate::model::release::Asset;
-use crate::refusal::Refusal;
+use crate::refusal::{Outcome, Refusal};
 
 const READ: &str = "contents=read";
 const WRITE: &str = "contents=write";
@@ -30,7 +31,23 @@ fn list(act: &mut Act, call: &Call) -> Answer {
     call.page(releases, |release| act.view().release(release)).answer()
 }
 
+/// A target whose workflows differ from the default branch's needs the `workflows` permission,
+/// and GitHub says only "Not Found".
+fn check_target(act: &Act, call: &Call) -> Outcome {
+    let git = &act.repo.git;
+    let target = call.body["target_commitish"].as_str().and_then(|target| git.resolve(target));
+    let Some(target) = target else { return Ok(()) };
+    let changed = git.changed(git.branch(&act.repo.default_branch).as_deref(), &target)?;
+    if !changed.iter().any(|path| path.starts_with(WORKFLOWS) && git.file(&target, path).is_some())
+    {
+        return Ok(());
+    }
+    let allowed = call.caller.require(act.site, act.repo.role(act.actor), "workflows=write");
+    allowed.map_err(|_| Refusal::not_found())
+}
+
 fn create(act: &mut Act, call: &Call) -> Answer {
+    check_target(act, call)?;
     let id = act.create_release(call.body()?)?;
     created(act.view().release(act.repo.release(id)?))
 }
@@ -46,6 +63,7 @@ fn get(act: &mut Act, call: &Call) -> Answer {
 }
 
 fn update(act: &mut Act, call: &Call) -> Answer {
+    check_target(act, call)?;
     act.update_release(call.number("id")?, call.body()?)?;
     get(act, call)
 }

@@ -13,6 +13,8 @@ use crate::clock::Time;
 
 pub const ZERO: &str = "0000000000000000000000000000000000000000";
 
+pub const WORKFLOWS: &str = ".github/workflows/";
+
 /// Forks share their parent's objects, as on GitHub. Their branches are hidden under this prefix.
 pub const FORKS: &str = "refs/forks/";
 
@@ -141,6 +143,14 @@ impl Git {
     /// What a full ref points at: for an annotated tag, the tag object.
     pub fn reference(&self, name: &str) -> Option<String> {
         self.0.refname_to_id(name).ok().map(|id| id.to_string())
+    }
+
+    /// Refs are like files: `a` and `a/b` cannot both exist.
+    pub fn ref_in_the_way(&self, name: &str) -> Option<String> {
+        let mut above = name.match_indices('/').map(|(at, _)| name[..at].to_owned());
+        let below = || self.references(&format!("{name}/")).pop();
+        (above.find(|parent| self.reference(parent).is_some()))
+            .or_else(|| below().map(|(child, _)| format!("{name}/{child}")))
     }
 
     pub fn branch(&self, branch: &str) -> Option<String> {

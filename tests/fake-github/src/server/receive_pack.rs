@@ -8,7 +8,7 @@ use serde_json::json;
 use super::Exchange;
 use super::auth::Caller;
 use crate::act::Act;
-use crate::git::{Git, ZERO};
+use crate::git::{Git, WORKFLOWS, ZERO};
 use crate::refusal::{Outcome, Refusal};
 
 const CAPABILITIES: &str = "report-status delete-refs side-band-64k quiet atomic ofs-delta";
@@ -119,6 +119,9 @@ fn objection(act: &Act, caller: &Caller, update: &Update, remarks: &mut String) 
         let [is, expected] = [&current, &update.from].map(|id| id.as_deref().unwrap_or(ZERO));
         return Some(format!("cannot lock ref '{name}': is at {is} but expected {expected}"));
     }
+    if let Some(other) = git.ref_in_the_way(name) {
+        return Some(format!("cannot lock ref '{name}': '{other}' exists; cannot create '{name}'"));
+    }
     let branch = name.strip_prefix("refs/heads/");
     let commit = match update.to.as_deref().map(|to| git.resolve(to)) {
         Some(None) => return Some("missing necessary objects".into()),
@@ -156,6 +159,6 @@ fn changed_workflow(git: &Git, tip: &str) -> Option<String> {
     git.new_to_branches(tip).iter().find_map(|id| {
         let parent = git.read(id).parents.into_iter().next();
         let paths = git.changed(parent.as_deref(), id).expect("the trees of a pushed commit");
-        paths.into_iter().find(|path| path.starts_with(".github/workflows/"))
+        paths.into_iter().find(|path| path.starts_with(WORKFLOWS))
     })
 }

@@ -166,6 +166,16 @@ impl Repo {
         self.act(app::ACTIONS_BOT, |act| act.create_check_run(app::ACTIONS_ID, change));
     }
 
+    /// Leaves what an upload that failed with 502 can: an empty file in the state `starter`.
+    #[track_caller]
+    pub fn break_upload(&self, name: &str) {
+        let mut world = self.world();
+        let releases = world.repositories[self.index].releases.iter_mut();
+        let asset =
+            releases.flat_map(|release| &mut release.assets).rfind(|file| file.name == name);
+        asset.expect("an uploaded file of that name").content.clear();
+    }
+
     /// The id of the commit that a revision such as `rel`, `rel~2` or `v1.0.0` names.
     #[track_caller]
     pub fn tip(&self, revision: &str) -> String {

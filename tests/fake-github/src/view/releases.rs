@@ -36,7 +36,8 @@ impl View<'_> {
         json!({
             "id": asset.id, "node_id": format!("RA_{}", asset.id), "name": asset.name,
             "url": format!("{}/releases/assets/{}", self.api(), asset.id),
-            "browser_download_url": download, "label": asset.label, "state": "uploaded",
+            "browser_download_url": download, "label": asset.label,
+            "state": if asset.content.is_empty() { "starter" } else { "uploaded" },
             "content_type": asset.content_type, "size": asset.content.len(), "download_count": 0,
             "digest": format!("sha256:{}", hex::encode(Sha256::digest(&asset.content))),
             "uploader": self.site.user(&asset.uploader),
