@@ -24,6 +24,10 @@ pub struct FleetConfig {
     pub disk_budget_gib: u64,
     /// How often a job is tried when the fleet, not the code, is at fault.
     pub attempts: NonZeroU32,
+    /// When a running job is given up as stuck. Its steps have time limits of their own, so this
+    /// matters only for a machine that hangs.
+    #[serde(with = "humantime_serde")]
+    pub job_deadline: Duration,
     pub local: LocalConfig,
     /// With this table, jobs go to Slurm and not to this machine.
     pub slurm: Option<SlurmConfig>,
@@ -38,6 +42,7 @@ impl Default for FleetConfig {
             runs_per_repository: const { NonZeroUsize::new(4).unwrap() },
             disk_budget_gib: 100,
             attempts: const { NonZeroU32::new(3).unwrap() },
+            job_deadline: Duration::from_hours(12),
             local: LocalConfig::default(),
             slurm: None,
         }

@@ -13,6 +13,7 @@ use super::{
     Ticket,
 };
 use crate::gpu::{Device, Inventory, Probe};
+use crate::job::check_sandbox;
 use crate::verdict::Hardware;
 
 /// A pass is reused only on the driver that gave it, so the list must not grow old.
@@ -188,13 +189,6 @@ fn sandbox(config: &FleetConfig) -> Result<String, String> {
             "off by `fleet.sandbox`: the code under test can read what the daemon can".into()
         );
     }
-    let output = Command::new("bwrap")
-        .args(["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "true"])
-        .output()
-        .map_err(|error| format!("bwrap could not be started: {error}; install bubblewrap"))?;
-    if output.status.success() {
-        return Ok("bubblewrap works".into());
-    }
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    Err(format!("{}; let this user create user namespaces", complaint.trim()))
+    let found = check_sandbox(&config.host()).map_err(|fault| fault.to_string())?;
+    Ok(format!("{} works", found.display()))
 }

@@ -74,6 +74,10 @@ impl History {
         )
     }
 
+    pub fn drop_job(&self, job: &JobId) -> Result<()> {
+        self.execute("DELETE FROM jobs WHERE id = ?", [job.as_str()])
+    }
+
     pub fn set_outcome(&self, job: &JobId, outcome: &Outcome) -> Result<()> {
         self.execute(
             "UPDATE jobs SET outcome = ? WHERE id = ?",
@@ -117,7 +121,9 @@ impl History {
         now: DateTime<Utc>,
     ) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO builds VALUES (?, ?, ?, ?)";
-        self.execute(sql, params![recipe, owner, job.as_str(), now])
+        self.execute(sql, params![recipe, owner, job.as_str(), now])?;
+        // Any of them may be waiting to make the same build.
+        self.execute("UPDATE runs SET stale = 1 WHERE finished IS NULL", [])
     }
 
     pub fn build(&self, recipe: &str, owner: &str, since: DateTime<Utc>) -> Result<Option<JobId>> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
@@ -12,6 +12,8 @@ use crate::fleet::{Offer, Order, Refusal};
 use crate::gpu::Inventory;
 use crate::history::{Ending, Job, Phase, Quarantine, Submission, before};
 
+/// Submitting a thousand jobs takes a while, and the gate's other callers are waiting.
+const TURN: Duration = Duration::from_secs(2);
 const RECHECK_EVERY: Duration = Duration::from_mins(10);
 /// How long a job that only quarantined runners can serve waits for their health check.
 const RECHECK_PATIENCE: Duration = Duration::from_mins(5);
@@ -43,7 +45,8 @@ impl Engine {
             }
         }
         waiting.sort_by_key(|(purpose, _)| *purpose);
-        for (purpose, known) in waiting {
+        let began = Instant::now();
+        for (purpose, known) in waiting.into_iter().take_while(|_| began.elapsed() < TURN) {
             if known.warm.as_ref().is_some_and(|folder| held.folders.contains(folder)) {
                 continue;
             }

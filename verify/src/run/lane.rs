@@ -268,6 +268,7 @@ impl Evidence {
     fn add(&mut self, batch: Batch) {
         self.tests.extend(batch.tests);
         self.gaps.extend(batch.gaps);
+        self.undeclared.extend(batch.undeclared);
         self.hardware.extend(batch.hardware);
     }
 }

@@ -51,6 +51,10 @@ impl Engine {
     /// For a job that has no result yet.
     fn follow(&mut self, job: &mut Job, ticket: Ticket, sighting: Sighting, now: DateTime<Utc>) {
         let confirmed = Phase::Submitted(Submission::Confirmed);
+        if job.report.started.is_some_and(|at| at < before(now, self.config.job_deadline)) {
+            self.executor.cancel(&[ticket]);
+            return job.fault(Ending::Spoiled, "the job ran past `fleet.job_deadline`", now);
+        }
         let waiting_for = match sighting {
             Sighting::Running => {
                 job.phase = confirmed;
@@ -70,7 +74,11 @@ impl Engine {
             Sighting::Ended { how } => {
                 return job.fault(Ending::Spoiled, format!("the job was lost: {how}"), now);
             }
-            Sighting::Unknown if job.report.node.is_some() => return,
+            Sighting::Unknown if job.report.node.is_some() => {
+                job.report.state = JobState::Running;
+                job.report.started.get_or_insert(now);
+                return;
+            }
             Sighting::Unknown => "no word from the scheduler".into(),
         };
         if self.is_overdue(job, now) {

@@ -155,6 +155,10 @@ impl Replay<'_> {
         Ok(decision)
     }
 
+    fn job_id(&self, step: &str, attempt: u32) -> JobId {
+        JobId(digest(&(&self.row.salt, step, attempt)))
+    }
+
     /// The oldest result that may still be reused.
     pub fn reuse_since(&self) -> DateTime<Utc> {
         before(self.now, self.spec.plan.rules.reuse_expiry)
@@ -184,8 +188,7 @@ impl LaneRun<'_> {
         if let Some(build) = self.run.builds.borrow().get(&step) {
             return Ok(build.clone());
         }
-        let earlier = self.run.decide(&step, || self.earlier_build(&recipe, &owner))?;
-        let (job, outcome) = match earlier {
+        let (job, outcome) = match self.earlier_build(&step, &recipe, &owner)? {
             Some(job) => (job.clone(), history.outcome(&job)?),
             None => {
                 self.job(&step, side, JobKind::Build, |job| self.order_build(job, side, revision))?
@@ -207,13 +210,23 @@ impl LaneRun<'_> {
         Ok(self.run.builds.borrow_mut().entry(step).or_insert(Rc::new(build)).clone())
     }
 
-    fn earlier_build(&self, recipe: &str, owner: &str) -> Result<Option<JobId>> {
+    /// Another run's build of the same tree. Backports that start together all want the tip, so one
+    /// is taken for as long as our own has not been submitted.
+    fn earlier_build(&self, step: &str, recipe: &str, owner: &str) -> Result<Option<JobId>> {
         let Replay { history, spec, layout, .. } = self.run;
+        if let Some(taken) = history.decision(&spec.id, step)? {
+            return Ok(Some(taken));
+        }
+        let own = self.run.job_id(step, 1);
+        if spec.is_fresh() || history.job(&own)?.is_some_and(|job| job.phase != Phase::Waiting) {
+            return Ok(None);
+        }
         let earlier = history.build(recipe, owner, self.run.reuse_since())?;
-        let earlier = earlier
-            .filter(|job| !spec.is_fresh() && layout.path(&layout::snapshot_name(job)).exists());
+        let earlier = earlier.filter(|job| layout.path(&layout::snapshot_name(job)).exists());
         if let Some(job) = &earlier {
+            history.drop_job(&own)?;
             history.lease(&spec.id, &layout::snapshot_name(job))?;
+            history.add_decision(&spec.id, step, job)?;
         }
         Ok(earlier)
     }
@@ -271,7 +284,7 @@ impl LaneRun<'_> {
         let Replay { history, config, layout, .. } = self.run;
         let (mut avoid, mut fault) = (Vec::new(), String::new());
         for attempt in 1..=config.attempts.get() {
-            let id = JobId(digest(&(&self.run.row.salt, step, attempt)));
+            let id = self.run.job_id(step, attempt);
             let Some(job) = history.job(&id)? else {
                 let mut job = Job { avoid, ..self.new_job(id, side, kind, attempt) };
                 let (suite, launcher) = (self.lane.suite.clone(), self.lane.launcher.clone());

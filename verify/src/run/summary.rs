@@ -1,6 +1,6 @@
 //! What a run has to show: at its end a report, and before that its first regression.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use chrono::{DateTime, Utc};
@@ -53,6 +53,7 @@ pub(super) fn report(
         started: time.start,
         finished: time.end,
     };
+    let mut unreusable = BTreeMap::new();
     for lane in &spec.plan.lanes {
         let unfinished = || Findings::gap(lane, "it was cancelled before it finished".into());
         let found = findings.remove(&lane.name).unwrap_or_else(unfinished);
@@ -63,9 +64,14 @@ pub(super) fn report(
         report.warnings.extend(warnings);
         report.failures.extend(found.failures);
         report.lanes.push(found.lane);
+        unreusable.extend(found.undeclared.into_iter().filter(|_| spec.plan.rules.reuse));
     }
-    if !report.lanes.is_empty() && report.lanes.iter().all(|lane| lane.advisory) {
-        report.warnings.push("Every lane is advisory, so nothing could block this change.".into());
+    if let Some((test, reason)) = unreusable.first_key_value() {
+        report.warnings.push(format!(
+            "{} of the tests must always run, because not all their inputs are known; \
+             declare those in the suite's `inputs`. For {test}: {reason}",
+            unreusable.len()
+        ));
     }
     report.failures.extend(jobs.iter().filter_map(infrastructure));
     Report { jobs, ..report }

@@ -13,6 +13,7 @@ use crate::verdict::{Hardware, JobId, LogRef};
 pub(super) struct Batch {
     pub tests: BTreeMap<String, Observation>,
     pub gaps: Vec<String>,
+    pub undeclared: BTreeMap<String, String>,
     pub hardware: BTreeSet<Hardware>,
     /// Each test's part of its job's GPU time.
     pub gpu_seconds: HashMap<String, f64>,
@@ -23,7 +24,9 @@ impl Batch {
         self.gaps.extend(result.incomplete);
         self.hardware.extend(result.devices.iter().map(Hardware::from));
         let seconds: f64 = result.tests.iter().map(|test| test.seconds + f64::EPSILON).sum();
-        for TestOutcome { name, status, seconds: own, command, log, .. } in result.tests {
+        for TestOutcome { name, status, seconds: own, command, log, undeclared, .. } in result.tests
+        {
+            self.undeclared.extend(undeclared.map(|input| (name.clone(), input)));
             let share = (own + f64::EPSILON) / seconds;
             *self.gpu_seconds.entry(name.clone()).or_default() += result.gpu_seconds * share;
             // Of two results under one name, the worse counts.

@@ -33,6 +33,8 @@ pub(crate) struct Evidence {
     pub reused: BTreeSet<String>,
     pub audited: BTreeSet<String>,
     pub audit_gpu_seconds: f64,
+    /// For each pass that cannot be reused, the first input that its key leaves out.
+    pub undeclared: BTreeMap<String, String>,
     pub hardware: BTreeSet<Hardware>,
     pub tip: Tip<TreeResults>,
     pub flaky: BTreeSet<String>,
@@ -65,6 +67,7 @@ pub(crate) struct Findings {
     pub lane: LaneReport,
     pub failures: Vec<Failure>,
     pub audit_gpu_seconds: f64,
+    pub undeclared: BTreeMap<String, String>,
 }
 
 pub(crate) fn findings(lane: &Lane, evidence: &Evidence, already_failing_blocks: bool) -> Findings {
@@ -164,7 +167,12 @@ impl Findings {
             tests: evidence.counts(),
             carried_from: None,
         };
-        Self { lane, failures: Vec::new(), audit_gpu_seconds: evidence.audit_gpu_seconds }
+        Self {
+            lane,
+            failures: Vec::new(),
+            audit_gpu_seconds: evidence.audit_gpu_seconds,
+            undeclared: evidence.undeclared.clone(),
+        }
     }
 
     fn add(&mut self, subject: Subject, class: Class, effect: Effect, why: &str) -> &mut Failure {

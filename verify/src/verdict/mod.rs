@@ -98,12 +98,15 @@ impl Report {
     /// Why the run as a whole proves too little, whatever its lanes say.
     pub fn shortfall(&self) -> Option<&'static str> {
         let reported: BTreeSet<_> = self.lanes.iter().map(|lane| &lane.name).collect();
+        let proves_nothing = |lane: &LaneReport| lane.advisory && lane.verdict != Verdict::Pass;
         if self.cancelled {
             Some("The run was cancelled.")
         } else if self.lanes.is_empty() && !self.scope.nothing_to_verify {
             Some("No lane covers this change; give the policy a suite, or ignore these paths.")
         } else if !self.scope.lanes.iter().all(|lane| reported.contains(lane)) {
             Some("A planned lane has no result.")
+        } else if !self.lanes.is_empty() && self.lanes.iter().all(proves_nothing) {
+            Some("Only advisory lanes cover this change, and none of them passed.")
         } else {
             None
         }

@@ -26,8 +26,9 @@ const OUTAGE_PAUSE: Duration = Duration::from_secs(15);
 /// NFS may hide a new file from other machines for up to a minute.
 const FILE_DELAY: Duration = Duration::from_secs(90);
 
-/// Runs the program with nothing but the devices that Slurm granted.
-const START: &str = r#"exec /usr/bin/env -i CUDA_VISIBLE_DEVICES="${CUDA_VISIBLE_DEVICES-}""#;
+/// Notes the node, and runs the program with nothing but the devices that Slurm granted.
+const START: &str = r#"echo "$SLURMD_NODENAME" > node
+exec /usr/bin/env -i CUDA_VISIBLE_DEVICES="${CUDA_VISIBLE_DEVICES-}""#;
 
 pub(super) struct Slurm {
     config: SlurmConfig,
@@ -37,6 +38,12 @@ pub(super) struct Slurm {
     outage: Option<(Instant, String)>,
     /// When each job was first seen to have succeeded.
     completed: HashMap<String, Instant>,
+}
+
+struct Queued {
+    id: String,
+    state: String,
+    reason: String,
 }
 
 impl Slurm {
@@ -86,14 +93,17 @@ impl Slurm {
         Ok(self.nodes.insert((Instant::now(), nodes)).1.clone())
     }
 
-    /// The state and the reason of each of our jobs that the controller remembers, by name.
-    fn queue(&mut self) -> Result<HashMap<String, (String, String)>, Refusal> {
-        let arguments = ["--all", "--me", "--noheader", "--states=all", "--format=%j|%T|%r"];
+    /// Each of our jobs that the controller remembers, by name.
+    fn queue(&mut self) -> Result<HashMap<String, Queued>, Refusal> {
+        let arguments = ["--all", "--me", "--noheader", "--states=all", "--format=%j|%i|%T|%r"];
         let listing = self.run(self.command("squeue").args(arguments))?;
         let job = |line: &str| {
-            let (name, rest) = line.split_once('|')?;
-            let (state, reason) = rest.split_once('|')?;
-            Some((name.to_owned(), (state.to_owned(), reason.to_owned())))
+            let mut fields = line.splitn(4, '|').map(str::to_owned);
+            let name = fields.next()?;
+            Some((
+                name,
+                Queued { id: fields.next()?, state: fields.next()?, reason: fields.next()? },
+            ))
         };
         Ok(listing.lines().filter_map(job).collect())
     }
@@ -192,7 +202,7 @@ impl Executor for Slurm {
             sbatch.arg(format!("--exclude={}", order.barred.join(",")));
         }
         let start = self.start_line(&["job", &ticket.file(SPEC).to_string_lossy()])?;
-        sbatch.arg("--wrap").arg(format!("echo \"$SLURMD_NODENAME\" > node; {start}"));
+        sbatch.arg("--wrap").arg(start);
         // Should we die now, this tells the next daemon that `sbatch` is still at work.
         sbatch.stdin(ticket.lifeline().map_err(|error| Refusal::NotNow(error.to_string()))?);
         self.run(&mut sbatch).map(drop)
@@ -209,7 +219,7 @@ impl Executor for Slurm {
         self.queue_read = Some(Instant::now());
         self.completed.retain(|name, _| queue.contains_key(name));
         let sight = |(ticket, submitting)| match queue.get(&name(ticket)) {
-            Some((state, reason)) => self.sighting(ticket, state, reason),
+            Some(Queued { state, reason, .. }) => self.sighting(ticket, state, reason),
             None if submitting => Sighting::Unknown,
             None => Sighting::Absent,
         };
@@ -221,9 +231,15 @@ impl Executor for Slurm {
     }
 
     fn cancel(&mut self, tickets: &[Ticket]) {
-        for ticket in tickets {
-            // A job that escapes only wastes its node: nobody reads its result.
-            self.run(self.command("scancel").arg(format!("--name={}", name(ticket)))).ok();
+        if tickets.is_empty() {
+            return;
+        }
+        // A job that escapes only wastes its node: nobody reads its result.
+        let queue = self.queue().unwrap_or_default();
+        let jobs = tickets.iter().filter_map(|ticket| queue.get(&name(ticket)));
+        let ids: Vec<_> = jobs.map(|job| &job.id).collect();
+        if !ids.is_empty() {
+            self.run(self.command("scancel").arg("--quiet").args(ids)).ok();
         }
     }
 
