@@ -8,23 +8,8 @@ use stablehand_verify::matrix::{self, Plan, Scope};
 use stablehand_verify::run::{Revision, RunSpec};
 
 use super::verifier::RUN_PREFIX;
+use crate::config::{POLICY_PATH, Policy};
 use crate::git;
-
-pub const POLICY_PATH: &str = ".github/stablehand.toml";
-
-#[derive(Debug, serde::Deserialize)]
-pub struct Policy {
-    #[serde(default)]
-    pub gate: matrix::GatePolicy,
-}
-
-impl Policy {
-    pub fn parse(file: &str, bytes: &[u8]) -> anyhow::Result<Self> {
-        let policy: Self = crate::config::parse(file, bytes)?;
-        policy.gate.validate()?;
-        Ok(policy)
-    }
-}
 
 pub struct LocalClone {
     pub repo: Repository,

@@ -1,4 +1,4 @@
-use stablehand::local::Policy;
+use stablehand::config::Policy;
 
 use super::{BITS, POLICY, Project};
 use crate::support::{json, stderr, stdout};

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::Context as _;
 use git2::{IndexAddOption, Oid, Repository, RepositoryInitOptions, Signature};
 
-use crate::local::clone::POLICY_PATH;
+use crate::config::POLICY_PATH;
 use crate::local::sample;
 
 pub const TARGET: &str = "branch/1.0.x";
