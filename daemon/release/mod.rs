@@ -1,5 +1,13 @@
 //! Release checklists and the steps from branch cut to publication.
 
+mod checklist;
+mod record;
+mod version;
+
+pub use checklist::{Checklist, Finding, Item, ItemState, Question, Signature};
+pub use record::{Ending, Page, Release, Seal, Stage};
+pub use version::{Named, Tag, Tags, Version};
+
 use crate::commands::{Refusal, Said};
 use crate::engine::{Again, Context, Result};
 

@@ -4,6 +4,7 @@ mod alerts;
 mod backports;
 mod deliveries;
 mod outbox;
+mod releases;
 mod repositories;
 mod requests;
 mod runs;
