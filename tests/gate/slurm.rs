@@ -1,15 +1,21 @@
 //! Stories on a real Slurm cluster. Only its GPUs are make-believe.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Stdio;
 
 use chrono::TimeDelta;
+use fake_github::{Conclusion, Merge};
 use stablehand::gate::report;
 use stablehand::templates::Templates;
 use stablehand_verify::run::{Purpose, Status};
 use stablehand_verify::verdict::{JobKind, JobState, Verdict};
 
 use super::cluster::Cluster;
-use super::rig::{FAIL, GPU_LANE, PASS, eventually, expect};
+use super::rig::{FAIL, GPU_LANE, PASS, eventually, expect, write_script};
+use crate::stories::harness::{LABEL, REL, Story};
+use crate::support::stablehand;
 
 #[test]
 fn an_abort_on_one_gpu_type_in_two_lanes_is_one_group_blamed_on_the_backport() {
@@ -91,6 +97,38 @@ fn a_node_killed_mid_job_is_retried_elsewhere() {
     assert_eq!((lost.state, retry.state), (JobState::Faulted, JobState::Passed));
     assert_eq!(lost.node, Some(read("node")));
     assert_ne!(lost.node, retry.node);
+}
+
+#[test]
+fn a_daemon_killed_mid_run_submits_nothing_twice() {
+    let cluster = Cluster::start();
+    let mut story = Story::begin("");
+    story.kill();
+    story.configure("", &format!("[fleet.slurm]\n{}", cluster.settings()));
+    let source = story.maintainer.propose("main", "Fix", &[("fix.txt", "fixed\n")]);
+    story.maintainer.label(source, LABEL);
+    story.owner.merge(source, Merge::Squash);
+
+    // The worst moments: after Slurm has the job, while `sbatch` is still on its way, and just before.
+    for sbatch in [
+        r#"/usr/bin/sbatch "$@"; kill -KILL $PPID"#,
+        r#"kill -KILL $PPID; sleep 5; exec /usr/bin/sbatch "$@""#,
+        "kill -KILL $PPID",
+    ] {
+        let tools = tempfile::tempdir_in(story.folder.path()).unwrap().keep();
+        write_script(&tools.join("sbatch"), &format!("#!/bin/sh\n{sbatch}\n"));
+        let mut serve = stablehand();
+        serve.arg("serve").arg("--config").arg(story.config()).stderr(Stdio::null());
+        let mut daemon =
+            serve.env("PATH", format!("{}:/usr/bin:/bin", tools.display())).spawn().unwrap();
+        assert_eq!(eventually("the kill", || daemon.try_wait().unwrap()).signal(), Some(9));
+    }
+    story.start();
+    story.assert_gate(story.backport_of(source, REL).number, Conclusion::Success);
+
+    // A build and a test job, for the tip and for the head.
+    let jobs = cluster.jobs("%j");
+    assert_eq!((jobs.len(), BTreeSet::from_iter(&jobs).len()), (4, 4), "{jobs:#?}");
 }
 
 #[test]
