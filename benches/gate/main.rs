@@ -84,7 +84,8 @@ fn main() -> Result<()> {
 }
 
 fn compare(trial: &Trial, commits: &[String], levels: &[usize]) -> Result<()> {
-    let (mut verified, mut best) = (HashSet::new(), None);
+    let mut verified = HashSet::new();
+    let mut best = levels.first().copied().filter(|_| levels.len() == 1);
     let (mut ratios, mut disagreements) = (Vec::new(), 0);
     for commit in commits {
         let parent = git(&trial.repository, &["rev-parse", &format!("{commit}^")])?;
