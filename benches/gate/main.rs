@@ -44,6 +44,9 @@ enum Benchmark {
         repo: PathBuf,
         #[arg(long)]
         config: PathBuf,
+        /// Whose overrides apply.
+        #[arg(long, default_value = "main")]
+        branch: String,
         #[arg(required = true)]
         commits: Vec<String>,
     },
@@ -68,9 +71,10 @@ fn main() -> Result<()> {
         options: vec!["--branch=main".into()],
     };
     match benchmark.unwrap_or(Benchmark::Overhead) {
-        Benchmark::Commits { repo, config, commits } => {
+        Benchmark::Commits { repo, config, branch, commits } => {
             trial.repository = repo;
-            trial.options.extend(["--config".into(), config.into()]);
+            trial.options =
+                vec!["--config".into(), config.into(), "--branch".into(), branch.into()];
             compare(&trial, &commits, &parallel)
         }
         Benchmark::Planted { gpu } => {
