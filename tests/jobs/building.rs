@@ -69,6 +69,27 @@ fn a_target_that_left_the_build_is_not_tested_in_its_old_form() {
 }
 
 #[test]
+fn what_a_build_had_half_written_when_it_was_cut_short_is_built_again() {
+    let lists = |script| {
+        format!(
+            "add_custom_command(OUTPUT out COMMAND sh -c \"{script}\" VERBATIM)
+            add_custom_target(t ALL DEPENDS out)\nadd_test(NAME t COMMAND grep good out)"
+        )
+    };
+    let project = Project::cmake(&lists("echo good > out"));
+    project.build();
+    project.set_lists(&lists("echo half > out && sleep 600"));
+    let (_, mut job) = project.prepare(Work::Build(project.build_spec()));
+    let mut job = job.env("TMPDIR", project.fleet.path()).spawn().unwrap();
+    let output = project.at("warm/work/build/out");
+    super::wait_until(|| fs::read(&output).is_ok_and(|text| text == b"half\n"));
+    job.kill().unwrap();
+    job.wait().unwrap();
+    project.set_lists(&lists("echo good > out"));
+    assert_eq!(summary(&project.build_and_test()), "t passed");
+}
+
+#[test]
 fn nothing_of_an_earlier_configuration_lingers() {
     let lists = |default| {
         format!(
@@ -170,6 +191,8 @@ fn a_launcher_goes_before_every_command_and_rules_out_reuse() {
     write_script(&project.at("tools/enter"), r#"TOOLS=new exec "$@""#);
     project.host.read_only.push(project.at("tools"));
     project.host.path.push(project.at("tools"));
+    // A link inside a system folder, as `/usr/local/cuda` is.
+    project.host.read_only.push("/usr/bin/cc".into());
     project.launcher = vec!["enter".into()];
     let built = project.build();
     assert_eq!(summary(&project.test(&built)), "new passed");
@@ -186,4 +209,19 @@ fn without_the_sandbox_each_tree_is_still_tested_on_its_own_build() {
     let result = project.test(&first);
     assert_eq!(summary(&result), "a passed, b passed");
     assert!(result.tests.iter().all(|test| !test.reusable));
+}
+
+#[test]
+fn the_compiler_cache_serves_later_builds_and_takes_nothing_from_a_throw_away_one() {
+    let mut project = Project::cmake("enable_language(C)\nadd_executable(a a.c)");
+    project.suite = "sccache = true".into();
+    let hits = |status: u8, throw_away| {
+        project.tree.write("a.c", format!("int main() {{ return {status}; }}"));
+        let built = project.build_as(BuildSpec { throw_away, ..project.build_spec() });
+        assert_eq!(built.status, BuildStatus::Complete);
+        built.cache.map(|cache| (cache.hits, cache.misses))
+    };
+    let (hit, miss) = (Some((1, 0)), Some((0, 1)));
+    assert_eq!([hits(1, false), hits(2, true), hits(2, false)], [miss; 3]);
+    assert_eq!(hits(1, false), hit);
 }

@@ -11,6 +11,7 @@ mod running;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use stablehand_verify::job::{
     BuildResult, BuildSpec, Failure, Host, JobFolder, JobSpec, Outcome, Selection, Source,
@@ -149,6 +150,15 @@ fn failure<'a>(result: &'a TestResult, name: &str) -> &'a Failure {
     match &outcome(result, name).status {
         TestStatus::Failed(failure) => failure,
         other => panic!("{name}: {other:?}"),
+    }
+}
+
+#[track_caller]
+fn wait_until(condition: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    while !condition() {
+        assert!(Instant::now() < deadline, "it never happened");
+        std::thread::sleep(Duration::from_millis(50));
     }
 }
 

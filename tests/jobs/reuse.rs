@@ -91,10 +91,11 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
         ("sneaks", "cat /proc/self/cwd/data", Some("it reaches files through")),
         ("compiles", "echo | cc -E - > /dev/null", Some("it compiles as it runs")),
         ("inspects", "grep -q ELF $1", Some("$BUILD/true")),
+        ("borrows", "cat $DATA/set", Some("/")),
         ("runs", "$1", None),
         ("writes", "echo 1 > $BUILD/out; cat $BUILD/out; date > /tmp/now", None),
     ];
-    let project = Project::cmake(
+    let mut project = Project::cmake(
         "file(COPY /bin/true DESTINATION .)
         file(GLOB scripts RELATIVE ${src} *.sh)
         foreach(script ${scripts})
@@ -103,6 +104,9 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
         endforeach()",
     );
     project.tree.write("data", "");
+    super::write_script(&project.at("granted/set"), "");
+    project.host.read_only.push(project.at("granted"));
+    project.suite = format!("environment = {{ DATA = {:?} }}", project.at("granted"));
     for (name, script, _) in cases {
         project.tree.write(&format!("{name}.sh"), script);
     }

@@ -1,11 +1,10 @@
 //! A test job judges as CTest does, and bounds what a test can cost.
 
 use std::fs;
-use std::time::{Duration, Instant};
 
 use stablehand_verify::job::{Outcome, Selection, TestSpec, Work};
 
-use super::{Project, failure, outcome, summary};
+use super::{Project, failure, outcome, summary, write_script};
 use crate::support::{self, isolated};
 
 const PROPERTIES: &str = r#"
@@ -98,12 +97,21 @@ fn a_failure_names_its_error_and_a_command_that_repeats_it() {
 
 #[test]
 fn a_test_leaves_the_snapshot_as_it_found_it() {
-    let project = Project::cmake(r#"add_test(NAME t COMMAND sh -ec "mkdir mark; rm ${src}/file")"#);
+    let mut project =
+        Project::cmake(r#"add_test(NAME t COMMAND sh -ec "mkdir mark; echo >> ${src}/file")"#);
     project.tree.write("file", "");
     let built = project.build();
-    for _ in 0..2 {
-        assert_eq!(summary(&project.test(&built)), "t passed");
-    }
+    assert_eq!(summary(&project.test(&built)), "t passed");
+
+    let without_overlays =
+        r#"case "$*" in *--overlay-src*) exit 1;; esac; exec /usr/bin/bwrap "$@""#;
+    write_script(&project.at("old/bwrap"), without_overlays);
+    project.host.path.push(project.at("old"));
+    assert_eq!(summary(&project.test(&built)), "t passed");
+
+    let work = project.test_spec(&built).snapshot.join("work");
+    assert_eq!(fs::read(work.join("src/file")).unwrap(), b"");
+    assert!(!work.join("build/mark").exists());
 }
 
 #[test]
@@ -149,14 +157,10 @@ fn sleeper(sandbox: bool, properties: &str) -> (Project, String) {
 
 #[track_caller]
 fn wait_until_running(command_line: &str, expected: bool) {
-    let deadline = Instant::now() + Duration::from_secs(120);
     let is_it = |entry: fs::DirEntry| {
         fs::read(entry.path().join("cmdline")).is_ok_and(|line| line == command_line.as_bytes())
     };
-    while fs::read_dir("/proc").unwrap().flatten().any(is_it) != expected {
-        assert!(Instant::now() < deadline, "{command_line:?} running: {}", !expected);
-        std::thread::sleep(Duration::from_millis(50));
-    }
+    super::wait_until(|| fs::read_dir("/proc").unwrap().flatten().any(is_it) == expected);
 }
 
 #[test]

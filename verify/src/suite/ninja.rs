@@ -1,10 +1,30 @@
 //! Which files in a warm Ninja folder do not belong to the tree that was just built.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
-/// The files that Ninja has built here, each with a hash of its last command, by `.ninja_log`.
-pub fn logged_outputs(log: &str) -> HashMap<&str, &str> {
-    log.lines().filter_map(|line| line.splitn(4, '\t').nth(3)?.rsplit_once('\t')).collect()
+/// The last time that Ninja built a file.
+#[derive(Clone, Copy)]
+pub struct Logged<'a> {
+    /// A hash of the command.
+    command: &'a str,
+    /// Since the epoch. A file that is newer was written by a command that Ninja never saw end.
+    pub written_by: Duration,
+}
+
+/// Reads `.ninja_log`.
+pub fn logged_outputs(log: &str) -> HashMap<&str, Logged<'_>> {
+    log.lines().filter_map(log_entry).collect()
+}
+
+fn log_entry(line: &str) -> Option<(&str, Logged<'_>)> {
+    let mut fields = line.splitn(4, '\t');
+    let mut number = || fields.next()?.parse::<u64>().ok();
+    // The stamp is the file's time or the command's start, depending on Ninja's version.
+    let (start, end, stamp) = (number()?, number()?, number()?);
+    let took = Duration::from_millis(end.saturating_sub(start).saturating_add(1));
+    let (file, command) = fields.next()?.rsplit_once('\t')?;
+    Some((file, Logged { command, written_by: Duration::from_nanos(stamp) + took }))
 }
 
 /// Everything that the wanted targets need, from `ninja -t graph`.
@@ -44,10 +64,15 @@ impl<'a> Graph<'a> {
 
     /// The logged outputs that a cold build would not have left. This goes by command, because the
     /// graph does not name by-products.
-    pub fn stale(&self, logged: &HashMap<&'a str, &str>, spoiled: &HashSet<&str>) -> Vec<&'a str> {
+    pub fn stale(
+        &self,
+        logged: &HashMap<&'a str, Logged>,
+        spoiled: &HashSet<&str>,
+    ) -> Vec<&'a str> {
         let current = self.files.values().filter(|file| !spoiled.contains(**file));
-        let commands: HashSet<_> = current.filter_map(|file| logged.get(file)).collect();
-        let stale = logged.iter().filter(|(_, command)| !commands.contains(command));
+        let commands: HashSet<_> =
+            current.filter_map(|file| Some(logged.get(file)?.command)).collect();
+        let stale = logged.iter().filter(|(_, entry)| !commands.contains(entry.command));
         stale.map(|(&file, _)| file).collect()
     }
 

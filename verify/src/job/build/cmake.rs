@@ -1,7 +1,8 @@
 //! Builds a CMake project in a warm folder so that it ends as a cold build would.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
 
 use super::checkout::Changes;
 use super::runner::{Runner, Stop, failure};
@@ -20,7 +21,7 @@ pub struct Built {
     pub lacking: HashSet<PathBuf>,
 }
 
-/// `changes` is `None` when the folder is not known to be configured for its earlier source.
+/// `changes` is `None` when the folder is new, or its last build was cut short.
 pub fn build(
     runner: &mut Runner,
     cmake: &CMake,
@@ -36,7 +37,6 @@ pub fn build(
     if changes.is_none_or(|changes| changes.removed || !changes.written.is_empty()) {
         runner.configure(&configure_command(cmake))?;
     }
-    warm.mark_configured()?;
 
     let targets = if cmake.targets.is_empty() { &["all".to_owned()][..] } else { &cmake.targets };
     let ninja = |options: &[&str]| {
@@ -46,6 +46,7 @@ pub fn build(
     if !matches!(ending, Ending::Exited(_)) {
         runner.insist(&ending)?;
     }
+    warm.mark_settled()?;
     let graph = runner.ask(&ninja(&["-t", "graph", "build.ninja"]))?;
     let graph = Graph::parse(&graph);
     let printed = runner.printed()?;
@@ -110,15 +111,17 @@ impl Folder {
         String::from_utf8_lossy(&log).into_owned()
     }
 
-    /// Removes all that configuring and listing left, except downloads. What Ninja built stays,
-    /// and is built again if its command turns out to differ.
+    /// Removes all that configuring or a cancelled build left, except downloads. What Ninja saw
+    /// built stays, and is built again if its command turns out to differ.
     fn forget_configuration(&self) -> Result<(), Fault> {
         let log = self.ninja_log();
-        let built: HashSet<_> =
-            ninja::logged_outputs(&log).keys().map(|file| self.seen.join(file)).collect();
+        let logged = ninja::logged_outputs(&log).into_iter();
+        let logged: HashMap<_, _> = logged.map(|(file, it)| (self.seen.join(file), it)).collect();
         let swept = disk::walk(&self.path, &mut |path, metadata| {
+            let written = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
+            let entry = logged.get(&self.seen.join(path)).filter(|_| path != "CMakeCache.txt");
             let is_kept = [".ninja_log", ".ninja_deps", "_deps"].map(Path::new).contains(&path)
-                || path != "CMakeCache.txt" && built.contains(&self.seen.join(path));
+                || entry.is_some_and(|entry| written <= entry.written_by);
             if !is_kept && !metadata.is_dir() {
                 disk::remove(&self.path.join(path))?;
             }

@@ -76,13 +76,13 @@ impl Job<'_> {
         let recipe =
             reuse::digest_of(&recipe).map_err(|error| Fault::Refused(error.to_string()))?;
         self.warm.prepare(&recipe)?;
-        let was_configured = self.warm.take_configured()?;
+        let was_settled = self.warm.take_settled()?;
         let (source, folder) = (&self.runner.build.source, self.warm.work().join("src"));
         let changes = checkout::sync(source, &folder, &self.warm.checkout_stamp())?;
 
         let (status, tests) = match system {
             System::CMake(settings) => {
-                let changes = was_configured.then_some(&changes);
+                let changes = was_settled.then_some(&changes);
                 let mut built = cmake::build(&mut self.runner, &settings, &self.warm, changes)?;
                 let status =
                     built.failure.take().map_or(BuildStatus::Complete, BuildStatus::Partial);

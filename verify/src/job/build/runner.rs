@@ -69,6 +69,11 @@ impl Runner<'_> {
     pub fn insist(&self, ending: &Ending) -> Result<(), Stop> {
         match ending {
             &Ending::SUCCESS => Ok(()),
+            // CMake's programs are the machine's to provide; a suite's own may be in its tree.
+            Ending::NeverStarted(reason) if self.suite.commands.is_none() => {
+                Err(Fault::Machine(format!("{reason}; install it, or add it to `fleet.path`"))
+                    .into())
+            }
             _ => Err(Stop::Failed(failure(&self.printed()?, &[], ending))),
         }
     }
@@ -92,11 +97,11 @@ impl Runner<'_> {
     }
 
     fn use_sccache(&self, step: &mut Step) -> Result<(), Fault> {
-        let (folder, writable) = (self.build.compiler_cache.clone(), !self.build.throw_away);
+        // sccache cannot read a cache without writing to it.
+        let own = self.build.throw_away.then(|| self.sandbox.scratch().join("sccache"));
+        let folder = own.unwrap_or_else(|| self.build.compiler_cache.clone());
         fs::create_dir_all(&folder).at(&folder)?;
-        step.extra = Some(Extra { variable: "SCCACHE_DIR", folder, writable });
-        let mode = if writable { "READ_WRITE" } else { "READ_ONLY" };
-        step.environment.insert("SCCACHE_LOCAL_RW_MODE".into(), mode.into());
+        step.extra = Some(Extra { variable: "SCCACHE_DIR", folder });
         for language in ["C", "CXX", "CUDA"] {
             step.environment
                 .insert(format!("CMAKE_{language}_COMPILER_LAUNCHER"), "sccache".into());

@@ -40,7 +40,7 @@ impl Warm {
     pub fn copy_to(&self, other: &Self) -> Result<(), Fault> {
         if self.work().is_dir() {
             disk::copy_tree(&self.work(), &other.work()).at(&other.0)?;
-            for record in ["recipe.json", "configured.json"] {
+            for record in ["recipe.json", "settled.json"] {
                 if self.0.join(record).exists() {
                     fs::copy(self.0.join(record), other.0.join(record)).at(&other.0)?;
                 }
@@ -55,7 +55,7 @@ impl Warm {
         let record = self.0.join("recipe.json");
         fs::create_dir_all(self.work().join("src")).at(&self.0)?;
         if !read_json(&record).is_ok_and(|earlier: String| earlier == recipe) {
-            self.take_configured()?;
+            self.take_settled()?;
             disk::remove(&record).at(&record)?;
             disk::empty_folder(&self.work().join("build")).at(&self.0)?;
             write_json(&record, &recipe).at(&record)?;
@@ -63,15 +63,15 @@ impl Warm {
         Ok(())
     }
 
-    /// Whether the build folder is configured for the source beside it. From here on it is not.
-    pub fn take_configured(&self) -> Result<bool, Fault> {
-        let record = self.0.join("configured.json");
+    /// Whether the last build ran to its end. From here on, the last build is this one.
+    pub fn take_settled(&self) -> Result<bool, Fault> {
+        let record = self.0.join("settled.json");
         let was_there = record.exists();
         disk::remove(&record).at(&record).map(|()| was_there)
     }
 
-    pub fn mark_configured(&self) -> Result<(), Fault> {
-        write_json(&self.0.join("configured.json"), &true).at(&self.0)
+    pub fn mark_settled(&self) -> Result<(), Fault> {
+        write_json(&self.0.join("settled.json"), &true).at(&self.0)
     }
 
     /// Brings the frozen copy up to date. Returns it, and the digests of its earlier files.

@@ -9,7 +9,7 @@ use globset::GlobSet;
 
 use super::view::{Resolved, View, declared_name};
 use super::{Covered, Inputs, LOADER_FOLDERS, Stamp, is_library_name};
-use crate::job::sandbox::{Access, ROOT, Use};
+use crate::job::sandbox::{self, Access, ROOT, Use};
 use crate::suite::Pattern;
 
 impl Inputs {
@@ -46,13 +46,31 @@ impl Proof<'_> {
             return Some(shown(link));
         }
         if !found.path.starts_with(ROOT) {
-            return system_gap(kind, &found);
+            return self.outside_gap(kind, &found);
         }
         if kind == Use::Create && found.metadata.is_none() {
             self.made.push(found.path);
             return None;
         }
         (!self.covers(kind, &found)).then(|| shown(&found.path))
+    }
+
+    /// The system's files are taken on the word of its list of packages. That cannot vouch for a
+    /// compiler's headers, nor for the folders that the operator adds.
+    fn outside_gap(&self, kind: Use, found: &Resolved) -> Option<String> {
+        let (path, name) = (&found.path, found.path.display());
+        let parts: Vec<_> = path.iter().skip(1).filter_map(|part| part.to_str()).collect();
+        let is_read =
+            kind == Use::Open && found.is_file() && !self.covered.system.contains_key(path);
+        match parts[..] {
+            ["proc", _, "cwd" | "root", _, ..] | ["proc", _, "fd", _, _, ..] => {
+                Some(format!("it reaches files through {name}"))
+            }
+            _ if is_read && parts.contains(&"include") => {
+                Some(format!("it compiles as it runs, reading {name}"))
+            }
+            _ => (is_read && !sandbox::is_of_the_system(path)).then(|| name.to_string()),
+        }
     }
 
     fn covers(&self, kind: Use, found: &Resolved) -> bool {
@@ -79,18 +97,6 @@ fn is_loaders(inner: &Path) -> bool {
         let first = first.to_string_lossy();
         is_library_name(&first) && inner.iter().count() == 1 || LOADER_FOLDERS.contains(&&*first)
     })
-}
-
-/// The machine's own files are taken on the word of its package list, but a compiler reads far
-/// more of them than that can vouch for.
-fn system_gap(kind: Use, found: &Resolved) -> Option<String> {
-    let path = &found.path;
-    let parts: Vec<_> = path.iter().skip(1).filter_map(|part| part.to_str()).collect();
-    if let ["proc", .., "cwd" | "root", _] | ["proc", _, "cwd" | "root", _, ..] = parts[..] {
-        return Some(format!("it reaches files through {}", path.display()));
-    }
-    let is_header = kind == Use::Open && found.is_file() && parts.contains(&"include");
-    is_header.then(|| format!("it compiles as it runs, reading {}", path.display()))
 }
 
 fn shown(path: &Path) -> String {

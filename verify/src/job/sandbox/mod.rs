@@ -1,5 +1,7 @@
 //! Runs a suite's commands with a clean environment and only the paths that they need.
 
+mod bubblewrap;
+mod calls;
 mod log;
 mod process;
 mod watch;
@@ -7,70 +9,26 @@ mod watch;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::LazyLock;
 use std::time::Duration;
 
 use regex::{Captures, Regex};
 
+pub use bubblewrap::{Mount, ROOT, check_sandbox, is_of_the_system, visible};
+use bubblewrap::{confined, grant, run_true, search_path};
+pub use calls::{Access, Use};
 pub use log::{Log, Printed};
-pub use watch::{Access, Use};
 
 use super::disk::{self, At, Scratch};
-use super::{Fault, Host, JobSpec};
+use super::{Fault, JobSpec};
 use crate::suite::{Ending, errors};
 
-/// Where commands find `src` and `build`, whichever folder holds them. Compilers write paths into
-/// binaries, so these would otherwise differ from one build to the next.
-pub const ROOT: &str = "/stablehand";
-
-const SYSTEM: [&str; 22] = [
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib64",
-    "/sys",
-    "/opt/cuda",
-    "/opt/nvidia",
-    "/etc/alternatives",
-    "/etc/ca-certificates",
-    "/etc/group",
-    "/etc/hosts",
-    "/etc/ld.so.cache",
-    "/etc/ld.so.conf",
-    "/etc/ld.so.conf.d",
-    "/etc/nsswitch.conf",
-    "/etc/os-release",
-    "/etc/passwd",
-    "/etc/pki/ca-trust",
-    "/etc/pki/tls/certs",
-    "/etc/resolv.conf",
-    "/etc/ssl/certs",
-];
-
-const SYSTEM_PATH: [&str; 5] =
-    ["/usr/local/cuda/bin", "/usr/local/nvidia/bin", "/usr/local/bin", "/usr/bin", "/bin"];
-
-/// How a command sees the folder that holds `src` and `build`.
-#[derive(Clone, Debug)]
-pub enum Mount {
-    Writable(PathBuf),
-    /// What the command writes is dropped when it ends.
-    Discarding(PathBuf),
-    /// What the command writes goes to `layer`, for the next command that is given it.
-    Layered {
-        base: PathBuf,
-        layer: PathBuf,
-    },
-}
-
-/// One more folder, which commands know by an environment variable.
+/// One more writable folder, which commands know by an environment variable.
 #[derive(Clone, Debug)]
 pub struct Extra {
     pub variable: &'static str,
     pub folder: PathBuf,
-    pub writable: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -188,12 +146,9 @@ impl<'a> Sandbox<'a> {
         };
         let mut command = confined(bubblewrap);
         command.arg("--bind").arg(temporary).arg("/tmp").args(step.mount.arguments()?);
-        for folder in &self.spec.host.read_only {
-            command.arg("--ro-bind-try").arg(folder).arg(folder);
-        }
+        grant(&mut command, &self.spec.host);
         if let Some(extra) = &step.extra {
-            command.arg(if extra.writable { "--bind" } else { "--ro-bind" });
-            command.arg(&extra.folder).arg(self.variable(extra).1);
+            command.arg("--bind").arg(&extra.folder).arg(self.variable(extra).1);
         }
         if step.network {
             command.arg("--share-net");
@@ -231,83 +186,6 @@ impl<'a> Sandbox<'a> {
             (ending, _) => ending,
         })
     }
-}
-
-impl Mount {
-    /// For a group of tests that hand files to each other.
-    pub fn shared_through(&self, layer: PathBuf) -> Self {
-        match self {
-            Self::Discarding(base) => Self::Layered { base: base.clone(), layer },
-            other => other.clone(),
-        }
-    }
-
-    fn arguments(&self) -> std::io::Result<Vec<PathBuf>> {
-        let (word, root) = (PathBuf::from, Path::new(ROOT));
-        Ok(match self {
-            // One by one, so that a command cannot put a link in the place of either.
-            Self::Writable(work) => ["src", "build"]
-                .into_iter()
-                .flat_map(|part| [word("--bind"), work.join(part), root.join(part)])
-                .collect(),
-            Self::Discarding(base) => {
-                vec![word("--overlay-src"), base.clone(), word("--tmp-overlay"), root.into()]
-            }
-            Self::Layered { base, layer } => {
-                let [upper, work] = ["upper", "work"].map(|part| layer.join(part));
-                fs::create_dir_all(&upper).and_then(|()| fs::create_dir_all(&work))?;
-                vec![
-                    word("--overlay-src"),
-                    base.clone(),
-                    word("--overlay"),
-                    upper,
-                    work,
-                    root.into(),
-                ]
-            }
-        })
-    }
-}
-
-/// Finds bubblewrap, and makes sure that it works on this machine.
-pub fn check_sandbox(host: &Host) -> Result<PathBuf, Fault> {
-    let advice = "install bubblewrap and allow it user namespaces, or set `sandbox = false`";
-    let found = search_path(host).map(|folder| folder.join("bwrap")).find(|file| file.is_file());
-    let found = found.ok_or_else(|| Fault::Machine(format!("bwrap was not found; {advice}")))?;
-    run_true(&mut confined(&found))
-        .map_err(|error| Fault::Machine(format!("the sandbox fails ({error}); {advice}")))?;
-    Ok(found)
-}
-
-/// The folders outside [`ROOT`] whose files a command sees as they are on this machine.
-pub fn visible(host: &Host) -> Vec<PathBuf> {
-    SYSTEM.iter().map(PathBuf::from).chain(host.read_only.iter().cloned()).collect()
-}
-
-fn search_path(host: &Host) -> impl Iterator<Item = PathBuf> {
-    host.path.iter().cloned().chain(SYSTEM_PATH.map(PathBuf::from))
-}
-
-fn confined(bubblewrap: &Path) -> Command {
-    let mut command = Command::new(bubblewrap);
-    command.env_clear().args(["--unshare-all", "--die-with-parent", "--new-session"]);
-    command.args(["--cap-drop", "ALL", "--hostname", "stablehand"]);
-    command.args(["--proc", "/proc", "--dev", "/dev"]);
-    for path in SYSTEM.into_iter().filter(|path| Path::new(path).exists()) {
-        command.args(["--ro-bind", path, path]);
-    }
-    // The one place under /usr where people keep configuration, and so keys.
-    if Path::new("/usr/local/etc").is_dir() {
-        command.args(["--tmpfs", "/usr/local/etc"]);
-    }
-    command
-}
-
-fn run_true(command: &mut Command) -> Result<(), String> {
-    let output = command.args(["--", "/bin/true"]).stdin(Stdio::null()).output();
-    let output = output.map_err(|error| error.to_string())?;
-    let complaint = || String::from_utf8_lossy(&output.stderr).trim().to_owned();
-    output.status.success().then_some(()).ok_or_else(complaint)
 }
 
 /// Fills in the job's own variables. Any other `$` stays, for a shell that the word may reach.

@@ -22,7 +22,7 @@ const CASE_LIMIT: usize = 100_000;
 pub fn run(job: &Job, commands: &Commands, listed: Option<Vec<String>>) -> Result<Ran, Fault> {
     let folder = job.sandbox.scratch().join("reports");
     fs::create_dir(&folder).at(&folder)?;
-    let extra = Extra { variable: "REPORTS", folder: folder.clone(), writable: true };
+    let extra = Extra { variable: "REPORTS", folder: folder.clone() };
     let limit = job.spec.suite.time_limits.test;
     let step = job.equip(job.sandbox.written_step(commands.test.as_slice(), limit, Some(extra)));
     let log = Log::create(job.folder.log_path(&LogName::test(0)), Log::TEST_CAP)?;
