@@ -9,7 +9,7 @@ use super::plan::{self, Conflicted, Facts, Other, Own, Step};
 use super::request::{Request, State};
 use super::{deliver, furnish, status, tidy};
 use crate::engine::{Again, Context, Result, Subject};
-use crate::gate::{Backport, Standing};
+use crate::gate::{self, Backport, Standing};
 use crate::git::{self, Prerequisite};
 use crate::ids::{RequestId, Sha};
 use crate::text::markdown::{code, inline};
@@ -42,7 +42,12 @@ fn advance(cx: &Context<'_>, request: &mut Request) -> Result<()> {
         request.work.claim = Some(commit);
     }
     let tip = || cx.tip(&request.target).ok_or_else(|| anyhow::anyhow!("the target is gone"));
-    let state = match plan::decide(request, &facts) {
+    let step = plan::decide(request, &facts);
+    if let Some(pull) = request.pull().filter(|_| request.work.pick_again && step != Step::Pick) {
+        // A person's commits are not picked again, but they can be tested again.
+        gate::retry(cx, pull)?;
+    }
+    let state = match step {
         Step::Become(state) => state,
         Step::Restart => return restart(cx, request),
         Step::Preview => {
@@ -204,6 +209,10 @@ pub(super) fn settle(cx: &Context<'_>, request: &mut Request, state: State) -> R
         {
             record.resolution = Some(Resolution { at: cx.now(), state: request.state.clone() });
             cx.store.save_conflict(&record)?;
+        }
+        if let (true, State::Open { pull }) = (changed, &request.state) {
+            // A hold that has been lifted may have been all that kept it from landing.
+            cx.wake(&Subject::Pull(*pull))?;
         }
         if changed || !request.is_live() {
             wake_dependants(cx, request)?;

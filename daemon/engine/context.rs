@@ -71,6 +71,22 @@ impl<'a> Context<'a> {
         Ok(self.store.wake(subject, self.now())?)
     }
 
+    /// For a change, such as a new policy, after which any decision may come out differently.
+    pub(super) fn reconsider_everything(&self) -> Result<()> {
+        self.store.atomically(|| {
+            for tip in self.store.tips()? {
+                for request in self.store.live_requests(&tip.branch)? {
+                    request.wake(self)?;
+                }
+                for backport in self.store.open_backports(&tip.branch)? {
+                    self.wake(&Subject::Pull(backport.pull))?;
+                }
+                self.wake(&Subject::Branch(tip.branch))?;
+            }
+            self.wake(&Subject::Releases)
+        })
+    }
+
     pub fn render(&self, template: &str, values: &impl Serialize) -> Result<String> {
         Ok(self.daemon.templates.render(template, values)?)
     }

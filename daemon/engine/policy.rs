@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Context, Fault, Result, Subject};
+use super::{Context, Fault, Result};
 use crate::config::{ConfigError, POLICY_PATH, Policy};
 use crate::git;
 use crate::github::{Annotation, CheckContent, CheckState};
@@ -28,8 +28,10 @@ pub(super) fn in_force(cx: &Context<'_>) -> Result<Arc<Policy>> {
         (Ok(policy), last_good) => {
             let text = String::from_utf8(bytes)?;
             if last_good.as_ref() != Some(&text) {
-                adopt(cx, &text)?;
+                cx.reconsider_everything()?;
+                cx.store.set_mark(LAST_GOOD, &text)?;
             }
+            cx.store.hasten_failed(cx.now())?;
             cx.store.clear(ALERT)?;
             policy
         }
@@ -46,23 +48,6 @@ pub(super) fn in_force(cx: &Context<'_>) -> Result<Arc<Policy>> {
     let policy = Arc::new(policy);
     cx.memo(|memo| memo.policy = Some((tip, policy.clone())));
     Ok(policy)
-}
-
-/// Any decision may come out differently under a new policy.
-fn adopt(cx: &Context<'_>, text: &str) -> Result<()> {
-    cx.store.atomically(|| {
-        for tip in cx.store.tips()? {
-            for request in cx.store.live_requests(&tip.branch)? {
-                request.wake(cx)?;
-            }
-            for backport in cx.store.open_backports(&tip.branch)? {
-                cx.wake(&Subject::Pull(backport.pull))?;
-            }
-            cx.wake(&Subject::Branch(tip.branch))?;
-        }
-        cx.wake(&Subject::Releases)?;
-        Ok(cx.store.set_mark(LAST_GOOD, &text)?)
-    })
 }
 
 /// Gives an open pull request a check if it changes the policy.

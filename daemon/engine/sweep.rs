@@ -8,6 +8,7 @@ use crate::github::Issue;
 use crate::store::{KnownPull, Store};
 
 const SWEPT_AT: &str = "sweep";
+const SHADOW: &str = "shadow";
 /// Covers a clock that differs from GitHub's, and a list that lags.
 const OVERLAP: Duration = Duration::from_secs(300);
 /// GitHub's times are whole seconds, so a read this close to an update may have missed its twin.
@@ -18,6 +19,10 @@ const HOUSEKEEPING: Duration = Duration::from_secs(6 * 3600);
 pub(super) fn sweep(cx: &Context<'_>) -> Result<Again> {
     let began = cx.now();
     cx.fetch(&[])?;
+    if cx.store.mark(SHADOW)? != Some(cx.is_shadow()) {
+        cx.reconsider_everything()?;
+        cx.store.set_mark(SHADOW, &cx.is_shadow())?;
+    }
     let since = cx.store.mark(SWEPT_AT)?.unwrap_or(cx.repository.adopted_at);
     let issues = cx.github.issues_updated_since(since - OVERLAP)?;
     cx.store.atomically(|| {

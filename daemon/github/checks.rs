@@ -158,13 +158,8 @@ impl Client {
         let runs: Vec<CheckRun> =
             self.list_in(&format!("commits/{head}/check-runs"), "check_runs")?;
         let mut reported: Vec<_> = runs.into_iter().map(|run| (run.name, run.conclusion)).collect();
-        // Statuses need a permission of their own, which a team with check runs need not grant.
-        if !names.iter().all(|name| reported.iter().any(|(known, _)| known == name)) {
-            let statuses: Vec<Status> =
-                self.list_in(&format!("commits/{head}/status"), "statuses")?;
-            reported
-                .extend(statuses.into_iter().map(|status| (status.context, Some(status.state))));
-        }
+        let statuses: Vec<Status> = self.list_in(&format!("commits/{head}/status"), "statuses")?;
+        reported.extend(statuses.into_iter().map(|status| (status.context, Some(status.state))));
         let outcome = |name: &String| {
             let reports = reported.iter().filter(|(known, _)| known == name);
             let outcomes = reports.map(|(_, result)| match result.as_deref() {

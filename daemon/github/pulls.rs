@@ -113,7 +113,9 @@ impl Client {
     /// The pull request whose merge brought `commit`.
     pub fn pull_that_landed(&self, commit: Sha) -> Result<Option<Pull>, Error> {
         let pulls: Vec<Pull> = self.list(&format!("commits/{commit}/pulls"))?;
-        Ok(pulls.into_iter().find(|pull| pull.merged_at.is_some()))
+        // Off the default branch, GitHub lists every pull request that has the commit.
+        let merged = pulls.into_iter().filter(|pull| pull.merged_at.is_some());
+        Ok(merged.min_by_key(|pull| (pull.landed_as() != Some(commit), pull.merged_at)))
     }
 
     pub fn create_pull(&self, pull: &NewPull<'_>) -> Result<Pull, Error> {

@@ -58,6 +58,12 @@ impl Ledger<'_> {
         self.store.execute(sql, row).map(drop)
     }
 
+    /// Ends the back-off of failed tasks, when what made them fail may have been mended.
+    pub fn hasten_failed(self, now: Time) -> Result<()> {
+        let sql = "UPDATE tasks SET due_at = min(due_at, ?) WHERE repository = ? AND failures > 0";
+        self.store.execute(sql, (now.timestamp_millis(), self.repository)).map(drop)
+    }
+
     pub fn next_task(self, lane: Lane, now: Time) -> Result<Option<Task>> {
         let sql = "SELECT subject, failures, generation FROM tasks
                    WHERE repository = ? AND lane = ? AND due_at <= ?

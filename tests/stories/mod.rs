@@ -1,4 +1,13 @@
 //! Stories told through the real binary, against the fake GitHub.
 
+mod asking;
+mod citizen;
+mod conflicts;
 pub mod harness;
+mod landing;
+mod people;
+mod picking;
+mod policy;
 mod spine;
+mod trust;
+mod verdicts;

@@ -201,6 +201,14 @@ impl Story {
         found.unwrap_or_else(|| panic!("no backport: {:#?}", self.repo.bot_comments(source)))
     }
 
+    /// Merges a change that conflicts on [`REL`] alone, and asks for it there.
+    pub fn conflicted(&self) -> u64 {
+        self.maintainer.commit(REL, "Diverge", &[("lib.txt", &lib(&[("two", "branch")]))]);
+        let source = self.merged("Change two", &[("lib.txt", &lib(&[("two", "main")]))]);
+        self.say(source, "/backport 3.4");
+        source
+    }
+
     /// The pull requests that the daemon opened.
     pub fn backports(&self) -> Vec<PullRequest> {
         self.repo.pulls().into_iter().filter(|pull| pull.author == self.github.bot()).collect()
@@ -235,6 +243,14 @@ impl Story {
         comments
     }
 
+    /// The one comment beside the status.
+    #[track_caller]
+    pub fn notice(&self, pull: u64) -> String {
+        let mut notices = self.notices(pull);
+        assert_eq!(notices.len(), 1, "{notices:#?}");
+        notices.remove(0)
+    }
+
     /// How many runs were started for a pull request.
     pub fn runs(&self, pull: u64) -> usize {
         let owner = stablehand::gate::Owner::Pull(stablehand::ids::Number(pull.cast_signed()));
@@ -255,7 +271,21 @@ impl Drop for Story {
     }
 }
 
+/// `lib.txt`, with some of its lines replaced.
+pub fn lib(edits: &[(&str, &str)]) -> String {
+    edits.iter().fold(QUICK_PROJECT[2].1.into(), |text, (old, new)| text.replace(old, new))
+}
+
 #[track_caller]
 pub fn assert_contains(text: &str, wanted: &str) {
     assert!(text.contains(wanted), "no {wanted:?} in:\n{text}");
+}
+
+/// Compares `text` with a stored copy, whatever its commit ids and port.
+#[track_caller]
+pub fn assert_snapshot(name: &str, text: &str) {
+    let filters = vec![(r"\b[0-9a-f]{10,40}\b", "[id]"), (r"127\.0\.0\.1:\d+", "[github]")];
+    insta::with_settings!({ filters => filters, prepend_module_to_snapshot => false, snapshot_path => "../snapshots", omit_expression => true }, {
+        insta::assert_snapshot!(name, text);
+    });
 }

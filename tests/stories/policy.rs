@@ -1,0 +1,95 @@
+//! The policy file, and shadow mode.
+
+use fake_github::{Conclusion, Merge};
+use stablehand::backport::State;
+use stablehand::config::POLICY_PATH;
+use stablehand::gate::Standing;
+
+use super::harness::{LABEL, OLD_LABEL, QUICK_POLICY, REL, Story, assert_contains, lib};
+
+const FIX: &[(&str, &str)] = &[("fix.txt", "fixed\n")];
+
+#[test]
+fn a_broken_policy_fails_its_pull_request_and_leaves_the_last_good_one_in_force() {
+    let mut story = Story::begin("");
+    let broken = format!("[landing]\nmerge = true\nmethdo = \"squash\"\n{QUICK_POLICY}");
+    let pull = story.maintainer.propose("main", "Merge for us", &[(POLICY_PATH, &broken)]);
+    story.settle();
+    let check = story.repo.check_run(&story.repo.pull(pull).head, "stablehand/policy").unwrap();
+    assert_eq!(
+        (check.conclusion, &check.annotations[0]["start_line"]),
+        (Some(Conclusion::Failure), &3.into())
+    );
+    assert_contains(&check.title, "methdo");
+
+    story.maintainer.merge(pull, Merge::Squash);
+    story.settle();
+    story.kill();
+    story.start();
+    assert_contains(&story.store().alerts().unwrap()[0].message, "stablehand.toml:3");
+    story.assert_gate(story.backported("Fix", FIX).1.number, Conclusion::Success);
+
+    story.merged("Mend the policy", &[(POLICY_PATH, QUICK_POLICY)]);
+    story.settle();
+    assert_eq!(story.store().alerts().unwrap(), []);
+}
+
+#[test]
+fn with_no_good_policy_yet_a_request_waits_for_one() {
+    let mut story = Story::stage("nonsense");
+    story.start();
+    let source = story.merged("Fix", FIX);
+    story.say(source, "/backport 3.4");
+    assert_eq!(story.github.writes().len(), 0);
+
+    story.maintainer.commit("main", "Mend the policy", &[(POLICY_PATH, QUICK_POLICY)]);
+    story.settle();
+    story.assert_gate(story.backport_of(source, REL).number, Conclusion::Success);
+    assert_eq!(story.store().alerts().unwrap(), []);
+}
+
+#[test]
+fn the_policy_comes_from_the_default_branch_and_a_change_of_it_voids_green() {
+    let story = Story::begin("");
+    let lenient = "[gate]\nignore = [\"**\"]";
+    let pull = story.maintainer.propose(
+        REL,
+        "Bug",
+        &[(POLICY_PATH, lenient), ("lib.txt", &lib(&[("two", "bug")]))],
+    );
+    let (_, backport) = story.backported("Fix", FIX);
+    story.assert_gate(pull, Conclusion::Failure);
+
+    let strict = format!("{QUICK_POLICY}\n[gate.suites.strict.commands]\ntest = \"false\"");
+    story.maintainer.commit("main", "Add a suite", &[(POLICY_PATH, &strict)]);
+    story.settle();
+    story.assert_gate(backport.number, Conclusion::Failure);
+}
+
+#[test]
+fn shadow_mode_works_everything_out_and_writes_nothing() {
+    let mut story = Story::stage("[landing]\nmerge = true");
+    story.configure("shadow = true", "");
+    story.start();
+    let source = story.conflicted();
+    story.maintainer.label_all(source, &[LABEL, OLD_LABEL]);
+    let by_hand = story.maintainer.propose(REL, "By hand", FIX);
+    story.owner.approve(by_hand);
+    story.say(source, "/backport help");
+
+    assert_eq!(story.github.writes().len(), 0);
+    let store = story.store();
+    let (ledger, number) =
+        (store.ledger(story.repository_id()), stablehand::ids::Number(source.cast_signed()));
+    let states: Vec<_> =
+        ledger.requests_of(number).unwrap().into_iter().map(|request| request.state).collect();
+    assert!(matches!(states[..], [State::Conflict, State::Shadowed { .. }]), "{states:?}");
+    assert_eq!(ledger.open_backports(REL).unwrap()[0].standing, Standing::Passed);
+
+    story.kill();
+    story.configure("", "");
+    story.start();
+    assert_eq!(story.backports().len(), 1);
+    assert_contains(&story.notice(source), "has a conflict");
+    assert!(story.repo.pull(by_hand).merge_commit.is_some());
+}
