@@ -1,16 +1,15 @@
 //! Puts a pick on GitHub: its branch and its pull request.
 
 use super::naming::Values;
-use super::reconcile::settle;
 use super::request::{Request, State};
 use crate::engine::{Context, Fault, Result, Subject};
 use crate::gate;
 use crate::git::mirror::Push;
-use crate::github::{self, NewPull, Pull};
+use crate::github::{NewPull, Pull};
 use crate::ids::Sha;
 use crate::store::KnownPull;
 use crate::text::digest;
-use crate::text::markdown::{code, inline};
+use crate::text::markdown::code;
 
 /// Pushes `commit` and sees that a pull request offers it. `None` means that the request's own
 /// pull request was found to exist already, and has been noted.
@@ -155,10 +154,6 @@ fn open_pull(cx: &Context<'_>, request: &mut Request, branch: &str, draft: bool)
     let pull = NewPull { title: &title, body: &body, head: branch, base: &request.target, draft };
     match cx.github.create_pull(&pull) {
         Ok(pull) => note_own(cx, request, &pull).map(|()| State::Open { pull: pull.number }),
-        Err(error @ github::Error::MissingPermission { .. }) => {
-            settle(cx, request, State::Stuck { reason: inline(&error.to_string()) })?;
-            Err(error.into())
-        }
         Err(error) => match error.objection().filter(|reason| !reason.contains("already exists")) {
             Some(reason) => Ok(State::Stuck {
                 reason: format!("GitHub refused the pull request: {}", code(reason)),

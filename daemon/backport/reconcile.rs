@@ -8,7 +8,7 @@ use super::conflict::{self, ConflictRecord, Resolution};
 use super::plan::{self, Conflicted, Facts, Other, Own, Step};
 use super::request::{Request, State};
 use super::{deliver, furnish, status, tidy};
-use crate::engine::{Again, Context, Result, Subject};
+use crate::engine::{Again, Context, Fault, Result, Subject};
 use crate::gate::{self, Backport, Standing};
 use crate::git::{self, Prerequisite};
 use crate::ids::{RequestId, Sha};
@@ -59,10 +59,16 @@ fn advance(cx: &Context<'_>, request: &mut Request) -> Result<()> {
         }
         Step::Pick => {
             let tip = tip()?;
-            match pick(cx, request, &Change::of(cx, &facts.sources)?, tip)? {
-                Some(state) => state,
+            match pick(cx, request, &Change::of(cx, &facts.sources)?, tip) {
+                Ok(Some(state)) => state,
                 // A pull request turned up that the facts did not have.
-                None => return request.save_and_wake(cx),
+                Ok(None) => return request.save_and_wake(cx),
+                // Whoever asked should not have to wonder while the operator is found.
+                Err(Fault::Operator(message)) => {
+                    settle(cx, request, State::Stuck { reason: inline(&message) })?;
+                    return Err(Fault::Operator(message));
+                }
+                Err(fault) => return Err(fault),
             }
         }
     };
@@ -222,14 +228,10 @@ pub(super) fn settle(cx: &Context<'_>, request: &mut Request, state: State) -> R
     })
 }
 
-/// A later change that conflicts may now have something to wait for, or no longer. And a backport
-/// that has landed may be the way out of the same conflict on another branch.
+/// A later change that conflicts may now have something to wait for, or no longer.
 fn wake_dependants(cx: &Context<'_>, request: &Request) -> Result<()> {
     let mut others = cx.store.live_requests(&request.target)?;
     others.retain(|other| other.rank > request.rank);
-    if !request.is_live() {
-        others.extend(cx.store.requests_of(request.anchor)?);
-    }
     others.retain(|other| matches!(other.state, State::Conflict | State::Waiting { .. }));
     others.iter().try_for_each(|other| other.wake(cx))
 }

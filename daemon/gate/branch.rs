@@ -72,7 +72,20 @@ fn wake_backports(cx: &Context<'_>, branch: &str, tip: Sha) -> Result<()> {
     }
     let mut requests = cx.store.live_requests(branch)?;
     requests.retain(|request| !matches!(request.state, State::Open { .. } | State::Stuck { .. }));
-    requests.iter().try_for_each(|request| request.wake(cx))
+    requests.iter().try_for_each(|request| request.wake(cx))?;
+    // What landed here may be the way out of the same conflict on another branch.
+    wake_requests(cx, |state| *state == State::Conflict)
+}
+
+fn wake_requests(cx: &Context<'_>, concerned: fn(&State) -> bool) -> Result<()> {
+    for tip in cx.store.tips()? {
+        let requests = cx.store.live_requests(&tip.branch)?;
+        requests
+            .iter()
+            .filter(|request| concerned(&request.state))
+            .try_for_each(|request| request.wake(cx))?;
+    }
+    Ok(())
 }
 
 /// A merge queue's webhooks come in any order. Waking all that landed together, before any is
@@ -89,10 +102,5 @@ fn wake_sources(cx: &Context<'_>, old: Sha, new: Sha) -> Result<()> {
             cx.wake(&Subject::Pull(number))?;
         }
     }
-    for tip in cx.store.tips()? {
-        let mut held = cx.store.live_requests(&tip.branch)?;
-        held.retain(|request| matches!(request.state, State::Reverted { .. }));
-        held.iter().try_for_each(|request| request.wake(cx))?;
-    }
-    Ok(())
+    wake_requests(cx, |state| matches!(state, State::Reverted { .. }))
 }

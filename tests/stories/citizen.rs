@@ -18,8 +18,12 @@ fn a_rate_limit_after_the_push_is_waited_out() {
         );
         story.backported("Fix", FIX);
 
-        let calls: Vec<_> =
-            story.github.requests().into_iter().filter(|call| call.is_api_call()).collect();
+        let calls: Vec<_> = story
+            .github
+            .requests()
+            .into_iter()
+            .filter(|call| call.path.starts_with("/repos/"))
+            .collect();
         let refused = calls.iter().position(|call| call.status == Some(status)).unwrap();
         assert!((calls[refused + 1].at - calls[refused].at).num_milliseconds() >= 1990);
         assert_eq!(story.backports().len(), 1);
@@ -102,13 +106,19 @@ fn a_workflow_change_names_the_missing_permission_and_does_not_loop() {
 #[test]
 fn a_missing_permission_is_reported_by_name() {
     let mut story = Story::stage("");
-    story.github.grant("pull_requests", Level::Read);
+    story.github.grant("contents", Level::Read);
     story.start();
     let source = story.merged("Fix", FIX);
     story.say(source, "/backport 3.4");
 
-    assert_contains(&story.notice(source), "requests=write");
-    assert_contains(&story.store().alerts().unwrap()[0].message, "pull_requests=write");
+    assert_contains(&story.notice(source), "contents=write");
+    assert_contains(&story.store().alerts().unwrap()[0].message, "contents=write");
+
+    story.github.grant("contents", Level::Write);
+    story.github.revoke("checks");
+    story.github.expire_tokens();
+    story.say(source, "/backport retry");
+    assert_contains(&story.store().alerts().unwrap()[0].message, "checks=");
 }
 
 #[test]

@@ -127,7 +127,7 @@ fn a_tree_that_lands_unverified_has_the_tip_verified_and_a_red_branch_noticed() 
         "branch/3.4.x of acme/widgets is red",
     );
 
-    let (_, innocent) = story.backported("Another fix", &[("other.txt", "x\n")]);
+    let (_, innocent) = story.backported("Add a test", &[("tests/other.sh", "true\n")]);
     let check = story.assert_gate(innocent.number, Conclusion::Success);
     assert_contains(&check.summary.to_lowercase(), "already failing");
 
