@@ -4,7 +4,7 @@ use std::path::Path;
 
 use fake_github::{CheckRun, CheckStatus, Conclusion, Merge};
 use stablehand::config::POLICY_PATH;
-use stablehand::local::sample;
+use stablehand::local::{local_fleet, sample};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
@@ -95,6 +95,13 @@ fn gate_the_sample(policy: &str, (path, sound, broken): (&str, &str, &str), test
         .collect();
     let mut story =
         Story::with_files(&files.iter().map(|(path, text)| (&**path, &**text)).collect::<Vec<_>>());
+    story.configure(
+        "",
+        &format!(
+            "[fleet]\n{}",
+            toml::to_string(&local_fleet(&[])).unwrap().replace("\n[", "\n[fleet.")
+        ),
+    );
     story.start();
 
     let text = format!("{}// Reviewed.\n", read(path.as_ref()));
