@@ -120,6 +120,15 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
 }
 
 #[test]
+fn being_watched_does_not_fail_a_script_that_gets_signals() {
+    let project = Project::cmake("add_test(NAME t COMMAND sh -e ${src}/t.sh)");
+    let script =
+        "for i in $(seq 300); do /bin/true & for j in 1 2 3 4 5 6; do test -e $0; done; done";
+    project.tree.write("t.sh", script);
+    assert_eq!(project.build_and_test().tests[0].status, TestStatus::Passed);
+}
+
+#[test]
 fn failures_skips_and_tests_that_lean_on_others_are_never_reusable() {
     let project = Project::cmake(
         "add_test(NAME fails COMMAND false)

@@ -18,6 +18,12 @@ pub enum Access {
     Unseen(&'static str),
 }
 
+impl Access {
+    /// A signal came while a call was paused, so the call may have failed with `EINTR`, which it
+    /// never would have otherwise. Shell scripts with background jobs meet this.
+    pub const INTERRUPTED: Self = Self::Unseen("its signals keep it from being watched");
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Use {
     /// Asked about it, or ran it.

@@ -28,7 +28,10 @@ pub fn during<T: Send>(run: impl FnOnce() -> T + Send) -> (T, Vec<Access>) {
         let filtered = scope.spawn(move || {
             let _running = running;
             let _ = sender.send(install_filter());
-            run()
+            let outcome = run();
+            // One more call, whose number shows whether the command's last ones were lost.
+            let _ = std::fs::metadata("/");
+            outcome
         });
         let accesses = match listener.recv() {
             Ok(Some(listener)) => serve(&listener, over.as_raw_fd()),
@@ -93,6 +96,7 @@ fn serve(listener: &OwnedFd, over: RawFd) -> Vec<Access> {
 #[derive(Default)]
 struct Record {
     stage: Stage,
+    last_id: u64,
     accesses: Vec<Access>,
     seen: HashSet<Access>,
 }
@@ -108,6 +112,14 @@ enum Stage {
 
 impl Record {
     fn note(&mut self, paused: &seccomp_notif) {
+        // The kernel numbers paused calls in order, and withdraws one that a signal interrupts.
+        let expected = std::mem::replace(&mut self.last_id, paused.id).wrapping_add(1);
+        if self.stage == Stage::Running
+            && paused.id != expected
+            && self.seen.insert(Access::INTERRUPTED)
+        {
+            self.accesses.push(Access::INTERRUPTED);
+        }
         let call = Call::of(paused);
         self.stage = match (self.stage, call) {
             (Stage::Outside, Call::Pivot) => Stage::SettingUp,

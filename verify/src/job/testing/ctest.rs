@@ -10,7 +10,7 @@ use std::time::Instant;
 use super::{Job, Ran, SANITIZER_STATUS};
 use crate::job::disk::At;
 use crate::job::reuse::View;
-use crate::job::sandbox::{Log, Sandbox, Step};
+use crate::job::sandbox::{Access, Log, Sandbox, Step};
 use crate::job::snapshot::Entry;
 use crate::job::{Failure, Fault, LogName, Selection, TestOutcome, TestStatus};
 use crate::suite::ctest::{Judgement, Test};
@@ -114,14 +114,10 @@ fn attempt(job: &Job, entry: &Entry, place: usize, group: Option<usize>) -> Resu
     prepare_inside(&mut step, test, job);
 
     let name = LogName::test(place);
-    let log = Log::create(job.folder.log_path(&name), Log::TEST_CAP)?;
     // The sanitizer is no part of the key.
     let inputs = inputs.as_ref().filter(|_| job.tests.sanitizer.is_none());
     let started = Instant::now();
-    let (ending, accesses) = match inputs {
-        Some(_) => job.sandbox.run_watched(&step, &log)?,
-        None => (job.sandbox.run(&step, &log, None)?, Vec::new()),
-    };
+    let (ending, accesses, log) = execute(job, &step, &name, inputs.is_some())?;
     (outcome.seconds, outcome.log) = (started.elapsed().as_secs_f64(), Some(name));
 
     let printed = log.printed(job.sandbox.root())?;
@@ -149,6 +145,29 @@ fn attempt(job: &Job, entry: &Entry, place: usize, group: Option<usize>) -> Resu
         outcome.reusable = outcome.undeclared.is_none();
     }
     Ok(Attempt { outcome, lacked_memory })
+}
+
+/// If watching may have changed how the test went, that run is dropped, passed or failed.
+fn execute(
+    job: &Job,
+    step: &Step,
+    name: &LogName,
+    watch: bool,
+) -> Result<(Ending, Vec<Access>, Log), Fault> {
+    let new_log = || Log::create(job.folder.log_path(name), Log::TEST_CAP);
+    if watch {
+        let log = new_log()?;
+        let (ending, accesses) = job.sandbox.run_watched(step, &log)?;
+        if ending.was_cut_short() || !accesses.contains(&Access::INTERRUPTED) {
+            return Ok((ending, accesses, log));
+        }
+    }
+    let log = new_log()?;
+    Ok((
+        job.sandbox.run(step, &log, None)?,
+        Vec::from_iter(watch.then_some(Access::INTERRUPTED)),
+        log,
+    ))
 }
 
 /// CTest makes a test's folder if it is missing, and does not start a test that lacks one of its

@@ -11,8 +11,9 @@ pub fn acquire(probe: &Probe, count: usize) -> Result<Vec<Device>, Fault> {
     }
     // Starting the driver is most of either task, so devices that are given by id are checked
     // while they are being listed.
-    let given = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-    let given: Vec<_> = given.split(',').filter(|id| id.starts_with("GPU-")).take(count).collect();
+    let granted = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
+    let given: Vec<_> =
+        granted.split(',').filter(|id| id.starts_with("GPU-")).take(count).collect();
     let (inventory, checked) = thread::scope(|scope| {
         let checking = scope.spawn(|| check(probe, given.iter().copied()));
         (probe.list(), joined(checking))
@@ -22,7 +23,12 @@ pub fn acquire(probe: &Probe, count: usize) -> Result<Vec<Device>, Fault> {
     if found < count {
         let reason = inventory.reason.map(|reason| format!(": {reason}")).unwrap_or_default();
         let shortage = format!("the job needs {count} GPU(s) and has {found}{reason}");
-        return Err(Fault::Machine(shortage));
+        // A device that was granted and cannot be found has fallen off the bus.
+        return Err(if granted.is_empty() {
+            Fault::Machine(shortage)
+        } else {
+            Fault::SickDevice { uuid: granted, reason: shortage }
+        });
     }
     let devices = inventory.devices.into_iter().take(count);
     let devices: Vec<_> = devices.map(|device| Device { healthy: true, ..device }).collect();
