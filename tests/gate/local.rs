@@ -4,6 +4,7 @@ use std::fs;
 use std::time::Duration;
 
 use chrono::TimeDelta;
+use stablehand_verify::job::{Fault, JobResult, Outcome};
 use stablehand_verify::run::{GateError, Purpose, RunSpec, Status};
 use stablehand_verify::verdict::{JobKind, JobState, Report, Verdict};
 
@@ -77,6 +78,23 @@ fn a_lost_job_is_tried_a_bounded_number_of_times() {
     rig.before_test_jobs(&["exit 0"; 3]);
     let report = rig.run(&rig.spec(Purpose::Scheduled, &head));
     expect(&report, &format!("incomplete; {twice}; job: infrastructure"));
+}
+
+#[test]
+fn a_full_disk_costs_old_builds_and_not_the_verdict() {
+    let rig = Rig::new(HOST_LANE);
+    let old = rig.run(&rig.spec(Purpose::Tip, &rig.commit(&[("a", PASS)])));
+    let snapshot = rig.path("state/work/snapshots").join(old.jobs[0].id.as_str());
+    assert!(snapshot.exists());
+    let (node, started, finished) = ("here".into(), rig.now(), rig.now());
+    let outcome = Outcome::Fault(Fault::DiskFull("logs".into()));
+    let result = serde_json::to_string(&JobResult { node, started, finished, outcome }).unwrap();
+    rig.before_test_jobs(&[&format!("echo '{result}' > full; /bin/mv full result.json; exit")]);
+    expect(
+        &rig.run(&rig.spec(Purpose::Tip, &rig.commit(&[("b", PASS)]))),
+        "pass; job: infrastructure",
+    );
+    assert!(!snapshot.exists());
 }
 
 #[test]

@@ -122,8 +122,12 @@ impl History {
     ) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO builds VALUES (?, ?, ?, ?)";
         self.execute(sql, params![recipe, owner, job.as_str(), now])?;
-        // Any of them may be waiting to make the same build.
-        self.execute("UPDATE runs SET stale = 1 WHERE finished IS NULL", [])
+        // Other runs may be waiting to make the same build.
+        self.execute(
+            "UPDATE runs SET stale = 1
+             WHERE finished IS NULL AND id != (SELECT run FROM jobs WHERE id = ?)",
+            [job.as_str()],
+        )
     }
 
     pub fn build(&self, recipe: &str, owner: &str, since: DateTime<Utc>) -> Result<Option<JobId>> {

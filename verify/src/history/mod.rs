@@ -5,6 +5,8 @@ mod jobs;
 mod results;
 mod reuse;
 mod runs;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 use std::time::Duration;
@@ -140,24 +142,4 @@ pub(crate) fn before(time: DateTime<Utc>, span: Duration) -> DateTime<Utc> {
     let span = chrono::Duration::from_std(span).ok();
     let earlier = span.and_then(|span| time.checked_sub_signed(span));
     earlier.unwrap_or_default().max(DateTime::UNIX_EPOCH)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_database_from_a_newer_version_is_refused_untouched() {
-        let state = tempfile::tempdir().unwrap();
-        let path = state.path().join("gate.sqlite");
-        Connection::open(&path).unwrap().pragma_update(None, "user_version", 1000).unwrap();
-        let bytes = std::fs::read(&path).unwrap();
-        assert!(matches!(History::open(state.path()), Err(GateError::NewerDatabase(_))));
-        assert_eq!(std::fs::read(&path).unwrap(), bytes);
-    }
-
-    #[test]
-    fn an_endless_span_reaches_back_to_the_start() {
-        assert_eq!(before(Utc::now(), Duration::MAX), DateTime::UNIX_EPOCH);
-    }
 }

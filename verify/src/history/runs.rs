@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{History, Json, LaneKey, Result, json};
 use crate::job::TreeId;
-use crate::matrix::LaneName;
+use crate::matrix::{Lane, LaneName};
 use crate::run::{GateError, Progress, Purpose, RunId, RunSpec};
 use crate::triage::Findings;
 use crate::verdict::{Report, Waiver};
@@ -17,9 +17,23 @@ use crate::verdict::{Report, Waiver};
 pub(crate) struct RunRow {
     pub salt: String,
     pub admitted: Option<DateTime<Utc>>,
-    pub stale: bool,
+    stale: bool,
+    woken: HashSet<LaneName>,
     pub progress: Progress,
     pub waivers: Vec<Waiver>,
+}
+
+impl RunRow {
+    pub fn has_news(&self) -> bool {
+        self.stale || !self.woken.is_empty()
+    }
+
+    /// The lanes that may be able to go on. A build's job is filed under one of those that share it.
+    pub fn lanes_with_news<'a>(&self, lanes: &'a [Lane]) -> impl Iterator<Item = &'a Lane> {
+        let woken = lanes.iter().filter(|lane| self.stale || self.woken.contains(&lane.name));
+        let builds: HashSet<_> = woken.map(|lane| &lane.build).collect();
+        lanes.iter().filter(move |lane| builds.contains(&lane.build))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -67,12 +81,14 @@ impl History {
     }
 
     pub fn run(&self, run: &RunId) -> Result<RunRow> {
+        let woken = self.lane_names("SELECT lane FROM woken_lanes WHERE run = ?", run)?;
         let sql = "SELECT salt, admitted, stale, progress, waivers FROM runs WHERE id = ?";
         let mut rows: Vec<_> = self.rows(sql, [run.as_str()], |row| {
             Ok(RunRow {
                 salt: row.get(0)?,
                 admitted: row.get(1)?,
                 stale: row.get(2)?,
+                woken: woken.clone(),
                 progress: json(row, 3)?,
                 waivers: json(row, 4)?,
             })
@@ -106,8 +122,16 @@ impl History {
         )
     }
 
-    pub fn set_stale(&self, run: &RunId, stale: bool) -> Result<()> {
-        self.execute("UPDATE runs SET stale = ? WHERE id = ?", params![stale, run.as_str()])
+    pub fn wake(&self, run: &RunId, lane: &LaneName) -> Result<()> {
+        self.execute(
+            "INSERT OR IGNORE INTO woken_lanes VALUES (?, ?)",
+            [run.as_str(), lane.as_str()],
+        )
+    }
+
+    pub fn put_to_sleep(&self, run: &RunId) -> Result<()> {
+        self.execute("DELETE FROM woken_lanes WHERE run = ?", [run.as_str()])?;
+        self.execute("UPDATE runs SET stale = 0 WHERE id = ? AND stale", [run.as_str()])
     }
 
     pub fn set_progress(&self, run: &RunId, progress: &Progress) -> Result<()> {
@@ -157,7 +181,10 @@ impl History {
     }
 
     pub fn finished_lanes(&self, run: &RunId) -> Result<HashSet<LaneName>> {
-        let sql = "SELECT name FROM lanes WHERE run = ?";
+        self.lane_names("SELECT name FROM lanes WHERE run = ?", run)
+    }
+
+    fn lane_names(&self, sql: &str, run: &RunId) -> Result<HashSet<LaneName>> {
         self.rows(sql, [run.as_str()], |row| Ok(row.get::<_, String>(0)?.into()))
     }
 

@@ -16,7 +16,7 @@ CREATE TABLE runs (
     created TEXT NOT NULL,
     admitted TEXT,
     finished TEXT,
-    -- One of its jobs has ended since its lanes were last looked at.
+    -- Any of its lanes may be able to go on.
     stale INTEGER NOT NULL DEFAULT 1,
     progress TEXT NOT NULL,
     waivers TEXT NOT NULL,
@@ -34,6 +34,13 @@ CREATE TABLE jobs (
 ) STRICT;
 CREATE INDEX jobs_by_run ON jobs (run);
 CREATE INDEX live_jobs ON jobs (live) WHERE live;
+
+-- The lanes of which a job has ended since they were last played.
+CREATE TABLE woken_lanes (
+    run TEXT NOT NULL REFERENCES runs ON DELETE CASCADE,
+    lane TEXT NOT NULL,
+    PRIMARY KEY (run, lane)
+) STRICT;
 
 -- What an unfinished run has decided from facts that may change under it.
 CREATE TABLE decisions (

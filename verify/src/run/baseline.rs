@@ -93,6 +93,10 @@ impl LaneRun<'_> {
 
     /// Tries the tip's failures again, which tells a broken test from a flaky one.
     fn confirm(&self, build: &Build, batch: &mut Batch) -> Step<BTreeMap<String, Seen>> {
+        // Anything but a pass is an excuse, and a job that was cut short must not give one.
+        if !batch.gaps.is_empty() {
+            batch.tests.retain(|_, test| test.seen == Seen::Passed);
+        }
         let failed = batch.failed().cloned().collect();
         self.retry("tip again", build, &failed, &mut batch.tests)?;
         Ok(batch.tests.iter().map(|(name, test)| (name.clone(), test.seen.clone())).collect())

@@ -22,6 +22,8 @@ pub(super) struct Engine {
     /// The unfinished runs that this process has been asked about. One that a dead process left
     /// behind starts no job and keeps nobody waiting.
     pub driven: HashMap<RunId, Arc<RunSpec>>,
+    /// The cutoff of the last pruning.
+    pub pruned: DateTime<Utc>,
 }
 
 impl Engine {
@@ -46,13 +48,14 @@ impl Engine {
             history,
             executor,
             driven: HashMap::new(),
+            pruned: DateTime::<Utc>::MIN_UTC,
         })
     }
 
     pub fn start(&mut self, spec: &RunSpec, now: DateTime<Utc>) -> Result<()> {
         let subject = |spec: &RunSpec| {
             let about = (spec.repository.clone(), spec.head.tree, spec.base_tree());
-            (about, Scope::of(&spec.plan), spec.is_fresh())
+            (about, Scope::of(&spec.plan), spec.is_fresh(), spec.trust.clone())
         };
         match self.history.spec(&spec.id)? {
             None => self.history.add_run(spec, now)?,
@@ -88,7 +91,7 @@ impl Engine {
             self.history.admit(id, now)?;
         }
         let mut progress = Progress { queued: false, ..run.progress.clone() };
-        if run.stale {
+        if run.has_news() {
             self.replay(&spec, &run, now)?;
         }
         progress.lanes_done = self.history.finished_lanes(id)?.len();

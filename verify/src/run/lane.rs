@@ -229,7 +229,8 @@ impl LaneRun<'_> {
     /// then they would excuse themselves.
     fn keep_as_baseline(&self, evidence: &Evidence) -> Result<()> {
         let Replay { history, spec, now, .. } = self.run;
-        if !self.key.owner.is_empty() || evidence.build.is_some() || self.lane.build_only {
+        let whole = evidence.build.is_none() && evidence.gaps.is_empty();
+        if !whole || !self.key.owner.is_empty() || self.lane.build_only {
             return Ok(());
         }
         let kept = evidence.tests.iter().filter(|(name, test)| {

@@ -1,7 +1,7 @@
 //! A run: one plan, verified on one tree.
 //!
 //! Each lane is a plain procedure ([`lane`]) that asks for jobs by name and stops at the first whose
-//! result is missing. Whenever a job ends, the unfinished lanes are played again from the top. A
+//! result is missing. Whenever a job ends, the lanes that it serves are played again from the top. A
 //! name always leads to the same job, and a choice that rests on the past is stored when it is first
 //! made, so a replay goes the same way and a restart is nothing special.
 

@@ -44,7 +44,7 @@ impl Engine {
         self.history.atomically(|| {
             self.history.save_job(job)?;
             outcome.map_or(Ok(()), |outcome| self.history.set_outcome(job.id(), outcome))?;
-            if job.is_live() { Ok(()) } else { self.history.set_stale(&job.run, true) }
+            if job.is_live() { Ok(()) } else { self.history.wake(&job.run, &job.report.lane) }
         })
     }
 

@@ -98,7 +98,7 @@ pub(super) struct LaneRun<'a> {
 }
 
 impl Engine {
-    /// Takes every unfinished lane as far as it goes.
+    /// Takes every lane that may be able to go on as far as it goes.
     pub(super) fn replay(
         &mut self,
         spec: &RunSpec,
@@ -106,7 +106,8 @@ impl Engine {
         now: DateTime<Utc>,
     ) -> Result<()> {
         let finished = self.history.finished_lanes(&spec.id)?;
-        let lanes = spec.plan.lanes.iter().filter(|lane| !finished.contains(&lane.name));
+        let lanes =
+            row.lanes_with_news(&spec.plan.lanes).filter(|lane| !finished.contains(&lane.name));
         let lanes: Vec<_> = lanes.map(|lane| (lane, self.offer_for(lane))).collect();
         if lanes.iter().any(|(lane, _)| lane.gpu.is_some() || self.config.slurm.is_some())
             && let Ok(runners) = self.executor.runners()
@@ -121,7 +122,7 @@ impl Engine {
                 let key = spec.key(lane, &config.host());
                 LaneRun { run: &run, lane, key, offer }.play()?;
             }
-            history.set_stale(&spec.id, false)
+            history.put_to_sleep(&spec.id)
         })
     }
 

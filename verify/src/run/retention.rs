@@ -15,6 +15,9 @@ use super::{GateError, Result};
 use crate::history::before;
 use crate::job::warm_lock;
 
+/// Pruning reads all that is stored, and callers need not keep count of when they last asked.
+const PRUNE_EVERY: Duration = Duration::from_hours(1);
+
 struct Folder {
     name: String,
     used: DateTime<Utc>,
@@ -24,7 +27,11 @@ struct Folder {
 
 impl Engine {
     pub(super) fn prune(&mut self, keep: Duration, now: DateTime<Utc>) -> Result<()> {
+        self.review_quarantine(now)?;
         let cutoff = before(now, keep);
+        if before(cutoff, PRUNE_EVERY) < self.pruned {
+            return Ok(());
+        }
         for run in self.history.active_runs()? {
             if run.created < cutoff && !self.driven.contains_key(&run.id) {
                 self.cancel(&run.id, now)?;
@@ -38,8 +45,8 @@ impl Engine {
         for folder in self.folders()?.iter().filter(|folder| folder.used < cutoff) {
             self.evict(folder)?;
         }
-        self.keep_within_budget()?;
-        self.review_quarantine(now)
+        self.pruned = cutoff;
+        self.keep_within_budget()
     }
 
     pub(super) fn keep_within_budget(&self) -> Result<()> {

@@ -148,7 +148,7 @@ impl Engine {
             let waived = row.waivers.iter().any(|waiver| waiver.test == name);
             spec.plan.lane(lane).filter(|lane| !lane.advisory && !waived)
         };
-        if row.stale {
+        if row.has_news() {
             let findings = self.history.findings(&spec.id)?.into_values();
             let judged = findings.flat_map(|findings| findings.failures).find(|failure| {
                 failure.class == Class::Regression

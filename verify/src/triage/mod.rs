@@ -266,8 +266,7 @@ impl Findings {
                 failure.explanation += " No test of this lane passed, so the lane proves nothing.";
             }
         } else if !explained {
-            let gap =
-                if tests.skipped > 0 { "Every test was skipped." } else { "It has no tests." };
+            let gap = if tests.skipped > 0 { "every test was skipped" } else { "it has no tests" };
             self.lane.gaps.push(gap.into());
         }
     }

@@ -234,7 +234,8 @@ impl Executor for Slurm {
         if tickets.is_empty() {
             return;
         }
-        // A job that escapes only wastes its node: nobody reads its result.
+        // Worth a try even during an outage. A job that escapes only wastes its node.
+        self.outage = None;
         let queue = self.queue().unwrap_or_default();
         let jobs = tickets.iter().filter_map(|ticket| queue.get(&name(ticket)));
         let ids: Vec<_> = jobs.map(|job| &job.id).collect();
