@@ -16,6 +16,11 @@ pub fn clearance(cx: &Context<'_>, pull: &Pull, backport: &Backport) -> Result<O
         return Ok(Some(Clearance::OwnCommit));
     }
     match cx.github.pusher(&pull.head.branch, backport.head)? {
+        // A restored database lacks the commits that were pushed after its backup.
+        Some(pusher) if cx.is_own(Some(&pusher))? => {
+            cx.store.add_own_commit(backport.head)?;
+            Ok(Some(Clearance::OwnCommit))
+        }
         Some(pusher) if cx.is_maintainer(&pusher.login)? => {
             Ok(Some(Clearance::Pushed { by: pusher.login }))
         }
