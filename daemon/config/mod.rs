@@ -7,5 +7,5 @@ mod policy;
 
 pub use branches::{Branches, LabelPattern, Patterns};
 pub use file::{ConfigError, load, parse};
-pub use operator::{Config, GitHubConfig, read_secret};
+pub use operator::{Config, GITHUB_API, GitHubConfig, address, load_fleet, read_secret, site_of};
 pub use policy::{POLICY_PATH, Policy, Principal};

@@ -7,14 +7,18 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use secrecy::SecretString;
-use serde::Deserialize;
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer};
 use stablehand_verify::fleet::FleetConfig;
 
 use super::{ConfigError, load};
 use crate::ids::{AppId, RepositoryId};
 
+pub const GITHUB_API: &str = "https://api.github.com";
+
 const ENTERPRISE_API_PATH: &str = "/api/v3";
 const DAY: Duration = Duration::from_secs(86_400);
+const LONGEST: Duration = Duration::from_hours(100 * 366 * 24);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -46,17 +50,18 @@ pub struct GitHubConfig {
     pub app_id: AppId,
     pub private_key_file: PathBuf,
     pub webhook_secret_file: PathBuf,
-    #[serde(default = "github_api")]
+    #[serde(default = "github_api", deserialize_with = "url")]
     pub api_url: String,
+    #[serde(default, deserialize_with = "url")]
     git_url: Option<String>,
-    #[serde(default = "one_second", with = "humantime_serde")]
+    #[serde(default = "one_second", deserialize_with = "span")]
     pub write_interval: Duration,
     #[serde(default = "hourly_creations")]
     pub creations_per_hour: NonZero<usize>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub struct Webhooks {
     pub listen: SocketAddr,
 }
@@ -65,6 +70,7 @@ pub struct Webhooks {
 #[serde(default, deny_unknown_fields)]
 pub struct Board {
     pub listen: SocketAddr,
+    #[serde(deserialize_with = "url")]
     pub public_url: Option<String>,
     pub password_file: Option<PathBuf>,
 }
@@ -87,29 +93,24 @@ pub struct Announce {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Timing {
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "period")]
     pub sweep: Duration,
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "period")]
     pub poll: Duration,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Retention {
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "period")]
     pub logs: Duration,
-    #[serde(with = "humantime_serde")]
+    #[serde(deserialize_with = "period")]
     pub deliveries: Duration,
 }
 
 impl Config {
-    /// Relative paths count from the file's folder, so that the working directory does not matter.
     pub fn load(file: &Path) -> Result<Self, ConfigError> {
-        let fault = |message: &dyn ToString| {
-            ConfigError::new(&file.display().to_string(), message.to_string())
-        };
         let mut config: Self = load(file)?;
-        let absolute = std::path::absolute(file).map_err(|error| fault(&error))?;
         let required = [
             &mut config.data,
             &mut config.github.private_key_file,
@@ -121,33 +122,8 @@ impl Config {
             &mut config.commits.signing_key_file,
             &mut config.announce.webhook_url_file,
         ];
-        for path in required.into_iter().chain(optional.into_iter().flatten()) {
-            if path.starts_with("~") {
-                return Err(fault(&format!(
-                    "{}: write the home folder out in full",
-                    path.display()
-                )));
-            }
-            *path = absolute.with_file_name(&*path);
-        }
-        let addresses = [
-            ("github.api_url", Some(&mut config.github.api_url)),
-            ("github.git_url", config.github.git_url.as_mut()),
-            ("board.public_url", config.board.public_url.as_mut()),
-        ];
-        for (key, address) in addresses {
-            let Some(address) = address else { continue };
-            *address = address.trim().trim_end_matches('/').to_owned();
-            let parsed = address.parse::<http::Uri>().ok();
-            if !parsed.is_some_and(|uri| matches!(uri.scheme_str(), Some("http" | "https"))) {
-                return Err(fault(&format!(
-                    "`{key}` must be an address that starts with https://"
-                )));
-            }
-        }
-        if config.timing.sweep.is_zero() || config.timing.poll.is_zero() {
-            return Err(fault(&"`timing.sweep` and `timing.poll` must be longer than zero"));
-        }
+        anchor(file, required.into_iter().chain(optional.into_iter().flatten()))?;
+        anchor(file, paths_of(&mut config.fleet))?;
         Ok(config)
     }
 
@@ -173,15 +149,65 @@ impl GitHubConfig {
     /// Follows the API's address unless given, so that changing only that one can never send a
     /// token to github.com.
     pub fn git_url(&self) -> String {
-        let site = || match self.api_url.strip_suffix(ENTERPRISE_API_PATH) {
-            Some(site) => site.to_owned(),
-            None => self.api_url.replacen("://api.", "://", 1),
-        };
-        self.git_url.clone().unwrap_or_else(site)
+        self.git_url.clone().unwrap_or_else(|| site_of(&self.api_url))
     }
 
     pub fn upload_url(&self) -> String {
         self.api_url.replacen("://api.", "://uploads.", 1)
+    }
+}
+
+/// The `[fleet]` table alone. The rest of an operator's file is the daemon's business.
+pub fn load_fleet(file: &Path) -> Result<FleetConfig, ConfigError> {
+    #[derive(Deserialize)]
+    struct Table {
+        fleet: FleetConfig,
+    }
+    let Table { mut fleet } = load(file)?;
+    anchor(file, paths_of(&mut fleet))?;
+    Ok(fleet)
+}
+
+fn paths_of(fleet: &mut FleetConfig) -> impl Iterator<Item = &mut PathBuf> {
+    let slurm = fleet.slurm.iter_mut();
+    let slurm = slurm.flat_map(|it| [Some(&mut it.shared), it.program.as_mut(), it.conf.as_mut()]);
+    fleet.read_only.iter_mut().chain(&mut fleet.path).chain(slurm.flatten())
+}
+
+/// Counts relative paths from the folder of `file`, so that the working directory does not matter.
+fn anchor<'a>(
+    file: &Path,
+    paths: impl Iterator<Item = &'a mut PathBuf>,
+) -> Result<(), ConfigError> {
+    let fault = |message: String| ConfigError::new(&file.display().to_string(), message);
+    let file = std::path::absolute(file).map_err(|error| fault(error.to_string()))?;
+    for path in paths {
+        let text = path.to_string_lossy();
+        if text.trim().is_empty() {
+            return Err(fault("a path is empty; fill it in, or remove its setting".into()));
+        }
+        if text.starts_with(['~', '$']) {
+            return Err(fault(format!("{text}: no shell reads this file; write the path in full")));
+        }
+        *path = file.with_file_name(&*path).components().collect();
+    }
+    Ok(())
+}
+
+/// A web address, without the slash that it may end in.
+pub fn address(text: &str) -> Result<String, &'static str> {
+    let text = text.trim().trim_end_matches('/');
+    match text.parse::<http::Uri>() {
+        Ok(uri) if matches!(uri.scheme_str(), Some("http" | "https")) => Ok(text.to_owned()),
+        _ => Err("this must be an address that starts with https://"),
+    }
+}
+
+/// Where the GitHub with this API has its pages and repositories.
+pub fn site_of(api_url: &str) -> String {
+    match api_url.strip_suffix(ENTERPRISE_API_PATH) {
+        Some(site) => site.to_owned(),
+        None => api_url.replacen("://api.", "://", 1),
     }
 }
 
@@ -194,8 +220,23 @@ pub fn read_secret(file: &Path) -> anyhow::Result<SecretString> {
     Ok(secret.into())
 }
 
+fn url<'de, D: Deserializer<'de>, T: From<String>>(setting: D) -> Result<T, D::Error> {
+    address(&String::deserialize(setting)?).map(T::from).map_err(D::Error::custom)
+}
+
+/// Bounded, so that adding one to a time cannot overflow.
+fn span<'de, D: Deserializer<'de>>(setting: D) -> Result<Duration, D::Error> {
+    let span = Some(humantime_serde::deserialize(setting)?).filter(|span| *span <= LONGEST);
+    span.ok_or_else(|| D::Error::custom("this must be at most 100 years"))
+}
+
+fn period<'de, D: Deserializer<'de>>(setting: D) -> Result<Duration, D::Error> {
+    let period = Some(span(setting)?).filter(|period| !period.is_zero());
+    period.ok_or_else(|| D::Error::custom("this must be longer than zero"))
+}
+
 fn github_api() -> String {
-    "https://api.github.com".into()
+    GITHUB_API.into()
 }
 
 fn one_second() -> Duration {

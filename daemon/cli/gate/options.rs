@@ -94,16 +94,10 @@ pub struct GateOptions {
     machine: MachineOptions,
 }
 
-/// The rest of an operator's file is the daemon's business.
-#[derive(serde::Deserialize)]
-struct FleetFile {
-    fleet: FleetConfig,
-}
-
 impl GateOptions {
     pub fn open(&self) -> anyhow::Result<Verifier> {
         let fleet = match &self.fleet {
-            Some(file) => config::load::<FleetFile>(file)?.fleet,
+            Some(file) => config::load_fleet(file)?,
             None => self.machine.fleet()?,
         };
         let cache = self.cache.clone().or_else(usual_cache);
