@@ -14,6 +14,7 @@ pub mod ids;
 pub mod local;
 pub mod metrics;
 pub mod release;
+pub mod setup;
 pub mod store;
 pub mod templates;
 pub mod text;

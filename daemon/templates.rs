@@ -34,6 +34,10 @@ impl Templates {
         Ok(Self(tera))
     }
 
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_template(name)
+    }
+
     /// Renders the template at `name`, such as `backport/status.md`. Only `.html` is escaped by
     /// itself: Markdown templates pass foreign text through `md`, `code`, `cell` or `fence`.
     pub fn render(&self, name: &str, values: &impl Serialize) -> anyhow::Result<String> {

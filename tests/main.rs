@@ -5,5 +5,6 @@ mod gate;
 mod history;
 mod jobs;
 mod local;
+mod setup;
 mod stories;
 mod support;

@@ -5,6 +5,7 @@ mod history;
 mod job;
 mod output;
 mod serve;
+mod setup;
 
 use std::process::ExitCode;
 
@@ -31,6 +32,8 @@ enum Command {
     #[command(flatten)]
     Gate(gate::Command),
     #[command(flatten)]
+    Setup(setup::Command),
+    #[command(flatten)]
     Job(job::Command),
 }
 
@@ -39,6 +42,7 @@ pub fn main() -> ExitCode {
         Command::Serve(command) => command.run(),
         Command::History(command) => command.run(),
         Command::Gate(command) => command.run(),
+        Command::Setup(command) => command.run(),
         Command::Job(command) => command.run(),
     };
     match outcome {

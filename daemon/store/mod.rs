@@ -2,6 +2,7 @@
 
 mod alerts;
 mod backports;
+mod backup;
 mod deliveries;
 mod outbox;
 mod releases;
@@ -21,6 +22,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use alerts::Alert;
+pub use backup::Snapshot;
 pub use deliveries::Delivery;
 pub use outbox::{OutgoingComment, ShownCheck};
 pub use repositories::{KnownPull, PullState, Repository};

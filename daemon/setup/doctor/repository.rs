@@ -1,0 +1,112 @@
+//! One repository: git access and its policy.
+
+use std::path::Path;
+
+use anyhow::Context as _;
+use stablehand_verify::matrix::{self, Scope};
+
+use super::Doctor;
+use crate::config::{POLICY_PATH, Policy, Principal};
+use crate::git;
+use crate::git::mirror::{Mirror, Push, TransferError};
+use crate::github::{App, Client, Installation, Repository};
+
+impl Doctor<'_> {
+    pub(super) fn check_repository(
+        &mut self,
+        app: &App,
+        installation: &Installation,
+        repository: &Repository,
+        scratch: &Path,
+    ) {
+        let name = &repository.full_name;
+        let github = app.repository(installation.id, repository.id, name);
+        let mirror = self.reach(&github, repository, scratch).with_context(|| name.clone());
+        let fix = "install git, and check `github.git_url` and the App's permission for contents";
+        let Some(mirror) = self.need("git", mirror, fix) else { return };
+        self.ok("git", format!("{name} can be reached at {}", mirror.url()));
+
+        let Some(policy) = self.read_policy(&mirror, repository) else { return };
+        let mut branches = mirror.branches().unwrap_or_default();
+        branches.retain(|branch| {
+            policy.branches.maintained.matches(branch)
+                && !policy.branches.closed.contains_key(branch)
+                && *branch != repository.default_branch
+        });
+        self.check_policy(name, &policy, &branches);
+        let mut people = policy.people.maintainers.iter().chain(&policy.people.release_owners);
+        if people.any(|person| matches!(person, Principal::Team { .. }))
+            && !installation.permissions.contains_key("members")
+        {
+            let detail = format!("{name} names a team, whose members the App cannot read");
+            self.fail("policy", detail, "grant members=read, or name the people");
+        }
+        self.check_protection(&github, name, &branches);
+    }
+
+    /// Fetches into a mirror of its own, which borrows the objects of the daemon's.
+    fn reach(
+        &self,
+        github: &Client,
+        repository: &Repository,
+        scratch: &Path,
+    ) -> anyhow::Result<Mirror> {
+        let url = format!("{}/{}.git", self.config.github.git_url(), repository.full_name);
+        let folder = scratch.join(repository.id.to_string());
+        git2::Repository::init_bare(&folder)?;
+        let objects = self.config.mirror(repository.id).join("objects");
+        if objects.is_dir() {
+            let alternates = folder.join("objects/info/alternates");
+            std::fs::write(alternates, objects.as_os_str().as_encoded_bytes())?;
+        }
+        let (mirror, token) = (Mirror::open(&folder, url)?, github.token(false)?);
+        mirror.fetch(&token, &[])?;
+        let tip = mirror.tip(&repository.default_branch);
+        if tip.is_some() && !self.config.shadow {
+            // Asks for the right to push, and then has nothing to send.
+            match mirror.push(&token, &Push::branch(&repository.default_branch, tip, tip)) {
+                Ok(()) | Err(TransferError::LeaseLost(_)) => {}
+                Err(error) => return Err(error.into()),
+            }
+        }
+        Ok(mirror)
+    }
+
+    fn read_policy(&mut self, mirror: &Mirror, repository: &Repository) -> Option<Policy> {
+        let Repository { full_name, default_branch, .. } = repository;
+        let tip = mirror.tip(default_branch);
+        let bytes =
+            tip.map_or(Ok(None), |tip| git::read_file(mirror.repository(), tip, POLICY_PATH));
+        let Some(bytes) = self.need("policy", bytes, "try again")? else {
+            let fix = format!(
+                "run `stablehand init` in a clone, and merge the result into {default_branch}"
+            );
+            self.fail("policy", format!("{full_name} has no {POLICY_PATH}"), fix);
+            return None;
+        };
+        let policy = Policy::parse(&format!("{full_name}: {POLICY_PATH}"), &bytes);
+        self.need("policy", policy, &format!("mend the file on {default_branch}"))
+    }
+
+    fn check_policy(&mut self, name: &str, policy: &Policy, branches: &[String]) {
+        if branches.is_empty() {
+            let detail = format!("{name} has no open maintenance branch");
+            return self.warn("policy", detail, "make `branches.maintained` match your branches");
+        }
+        let mut lanes = 0;
+        for branch in branches {
+            let plan = matrix::plan(&policy.gate, branch, Scope::Full);
+            let plan = plan.with_context(|| format!("{name}: {branch}"));
+            let Some(plan) = self.need("policy", plan, "mend `gate.overrides`") else { return };
+            if plan.lanes.iter().all(|lane| lane.advisory) {
+                let detail =
+                    format!("{name}: no required lane tests {branch}, so no backport passes");
+                return self.fail("policy", detail, "add a suite under `[gate.suites]`");
+            }
+            self.needs_gpu |= plan.lanes.iter().any(|lane| lane.gpu.is_some());
+            lanes = lanes.max(plan.lanes.len());
+        }
+        let branches = branches.join(", ");
+        self.ok("policy", format!("{name} gates {branches} (most lanes: {lanes})"));
+    }
+}

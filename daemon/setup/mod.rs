@@ -1,0 +1,12 @@
+//! Adopting and looking after an installation: a first policy, the App, a check-up and backups.
+
+pub mod backup;
+pub mod doctor;
+pub mod init;
+mod manifest;
+pub mod registration;
+
+/// `text` as a TOML string.
+fn quoted(text: &str) -> String {
+    toml::Value::from(text).to_string()
+}

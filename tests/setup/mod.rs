@@ -1,0 +1,27 @@
+//! Adopting Stablehand and looking after it.
+
+mod backup;
+mod commands;
+mod configuration;
+mod doctor;
+mod init;
+mod registration;
+
+use std::path::Path;
+use std::process::Output;
+
+use crate::support::{stablehand, stderr, stdout};
+
+/// Runs a command in `folder`, where it finds `stablehand.toml`, and insists on its exit status.
+#[track_caller]
+fn run(folder: &Path, arguments: &[&str], status: i32) -> Output {
+    let mut command = stablehand();
+    let output = command
+        .env_remove("STABLEHAND_CONFIG")
+        .current_dir(folder)
+        .args(arguments)
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(status), "{}\n{}", stdout(&output), stderr(&output));
+    output
+}
