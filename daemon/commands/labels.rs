@@ -1,5 +1,7 @@
 //! Backport labels. Whoever GitHub lets set a label may ask with it.
 
+use std::time::Duration;
+
 use super::targets;
 use crate::backport::{Ask, State};
 use crate::clock::Time;
@@ -9,7 +11,7 @@ use crate::ids::Number;
 use crate::text::markdown::code;
 
 /// The longest that the list of events is expected to trail the labels.
-const LAG: std::time::Duration = std::time::Duration::from_secs(30);
+const LAG: Duration = Duration::from_secs(30);
 
 /// A label that has been added and not yet acted on.
 pub struct Labelled {
@@ -56,6 +58,8 @@ pub fn unanswered(cx: &Context<'_>, pull: &Pull) -> Result<Vec<Labelled>> {
         };
         let added = match last(&about_it) {
             Some(added) if added.event == "labeled" => Some(added),
+            // It was removed after the pull request was read.
+            Some(removed) if removed.created_at > pull.updated_at => continue,
             // A label that was renamed has no event under its name; a new one may not have yet.
             _ if cx.now() > pull.updated_at + LAG => None,
             _ => return Err(Fault::not_yet(format!("who labelled #{}", pull.number))),

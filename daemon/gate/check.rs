@@ -7,6 +7,7 @@ use super::plan::Wanted;
 use super::run::{Run, RunState};
 use super::{CHECK, report};
 use crate::engine::{Context, Result};
+use crate::git::Marker;
 use crate::github::{Annotation, CheckContent, CheckState};
 use crate::text::clip;
 
@@ -24,9 +25,8 @@ pub fn show(cx: &Context<'_>, backport: &Backport, run: Option<(&Run, &Wanted)>)
         clip(preamble.trim(), PREAMBLE_LIMIT).into(),
     );
     if let Standing::Markers { markers } = &backport.standing {
-        let annotation = |marker: &crate::git::Marker| {
-            Annotation::failure(&marker.path, marker.line, "A conflict marker")
-        };
+        let annotation =
+            |marker: &Marker| Annotation::failure(&marker.path, marker.line, "A conflict marker");
         content.annotations = markers.iter().map(annotation).collect();
     }
     if let Some((run, wanted)) = run {

@@ -84,3 +84,75 @@ pub fn next_to_land<'a>(open: impl IntoIterator<Item = &'a Backport>) -> Option<
     };
     open.into_iter().filter(could_land).min_by_key(order).map(|backport| backport.pull)
 }
+
+#[cfg(test)]
+mod tests {
+    use stablehand_verify::matrix::{self, GatePolicy};
+    use stablehand_verify::run::Purpose;
+    use stablehand_verify::verdict::Scope;
+
+    use super::*;
+    use crate::clock::Time;
+    use crate::gate::Owner;
+    use crate::ids::RunId;
+
+    fn id(byte: u8) -> Sha {
+        Sha(git2::Oid::from_bytes(&[byte; 20]).unwrap())
+    }
+
+    fn wanted(policy: &str) -> Wanted {
+        let policy: GatePolicy = toml::from_str(policy).unwrap();
+        let plan = matrix::plan(&policy, "rel", matrix::Scope::Full).unwrap();
+        Wanted { base: id(1), tree: id(2), plan }
+    }
+
+    fn run(of: &Wanted, verdict: Verdict) -> Run {
+        Run {
+            id: RunId(1),
+            key: "key".into(),
+            owner: Owner::Pull(Number(1)),
+            branch: "rel".into(),
+            head: id(0),
+            base: Some(of.base),
+            tree: of.tree,
+            scope: Scope::of(&of.plan),
+            purpose: Purpose::Backport,
+            isolated: false,
+            created_at: Time::UNIX_EPOCH,
+            state: RunState::Done { verdict, at: Time::UNIX_EPOCH },
+        }
+    }
+
+    #[test]
+    fn a_pass_counts_only_for_its_own_base_tree_policy_and_lanes() {
+        let now = wanted("[suites.a]\n[suites.b]");
+        let passed = run(&now, Verdict::Pass);
+        let judged = |run: Run| standing(&now, &run, &BTreeMap::new());
+        assert_eq!(judged(passed.clone()), Standing::Passed);
+
+        let mut narrower = passed.clone();
+        narrower.scope.lanes.pop_last();
+        for other in [
+            Run { base: Some(id(9)), ..passed.clone() },
+            Run { tree: id(9), ..passed },
+            run(&wanted("[suites.a]\nnetwork = true\n[suites.b]"), Verdict::Pass),
+            narrower,
+        ] {
+            assert_eq!(judged(other), Standing::Stale);
+        }
+    }
+
+    #[test]
+    fn after_a_move_only_the_next_to_land_or_one_asked_for_runs_again() {
+        let before = wanted("[suites.a]");
+        let moved = Wanted { base: id(8), tree: id(9), plan: before.plan.clone() };
+        let [passed, failed] = [Verdict::Pass, Verdict::Fail].map(|verdict| run(&before, verdict));
+        let asked = Some(Rerun::FailedLanes);
+        assert_eq!(start(&moved, Some(&passed), None, false), None);
+        assert_eq!(start(&moved, Some(&passed), None, true), Some(Start::Fresh));
+        assert_eq!(start(&moved, Some(&failed), None, false), None);
+        // Lanes that passed on the old tree say nothing of the new one.
+        assert_eq!(start(&moved, Some(&failed), asked, false), Some(Start::Fresh));
+        assert_eq!(start(&before, Some(&failed), asked, false), Some(Start::FailedLanes));
+    }
+}
