@@ -6,5 +6,6 @@ mod history;
 mod jobs;
 mod local;
 mod setup;
+mod simulation;
 mod stories;
 mod support;

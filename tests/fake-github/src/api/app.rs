@@ -1,6 +1,6 @@
 //! The App, its installations, tokens and delivery log, and accounts.
 
-use chrono::TimeDelta;
+use chrono::{SubsecRound, TimeDelta, Utc};
 use serde::Deserialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
@@ -83,8 +83,10 @@ fn create_token(world: &mut World, call: &Call) -> Answer {
 
     let secret = format!("ghs_{}", hex::encode(Sha256::digest(world.site.next_id().to_be_bytes())));
     let expires_at = world.site.clock.stamp() + TimeDelta::hours(1);
+    // Libraries compare it with the machine's clock, wherever the fake's stands.
+    let told = Utc::now().trunc_subsecs(0) + TimeDelta::hours(1);
     let reply = json!({
-        "token": secret, "expires_at": expires_at, "permissions": permissions,
+        "token": secret, "expires_at": told, "permissions": permissions,
         "repository_selection": "selected",
     });
     world

@@ -66,6 +66,8 @@ pub enum Moment {
 
 pub type Hook = Box<dyn FnOnce() + Send>;
 
+pub type Interceptor = Box<dyn FnMut(&str) -> Option<Failure> + Send>;
+
 pub struct Faults {
     pub failures: Vec<(String, Failure, When)>,
     pub hooks: Vec<(Moment, String, Hook)>,

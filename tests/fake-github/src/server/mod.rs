@@ -13,7 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::extract::State;
 
-use self::faults::{Faults, Moment};
+use self::faults::{Faults, Interceptor, Moment};
 use self::http::{Reply, Request, Surface};
 use self::limits::Meter;
 use self::traffic::Exchange;
@@ -24,6 +24,7 @@ use crate::{api, lock};
 pub struct Server {
     pub world: Mutex<World>,
     pub faults: Mutex<Faults>,
+    pub interceptor: Mutex<Option<Interceptor>>,
     pub meter: Mutex<Meter>,
     pub log: Mutex<Vec<Exchange>>,
     pub clock: Clock,
@@ -35,6 +36,7 @@ impl Server {
             clock: world.site.clock.clone(),
             world: Mutex::new(world),
             faults: Mutex::default(),
+            interceptor: Mutex::default(),
             meter: Mutex::default(),
             log: Mutex::default(),
         }
@@ -53,7 +55,8 @@ impl Server {
         request.spell_out_repository(&lock(&self.world));
         let line = format!("{} {}", request.method, request.path);
         self.run_hooks(Moment::Before, &line);
-        let failure = lock(&self.faults).draw(&line);
+        let chosen = lock(&self.interceptor).as_mut().and_then(|intercept| intercept(&line));
+        let failure = chosen.or_else(|| lock(&self.faults).draw(&line));
         let mut exchange = Exchange::begin(&request, self.clock.now());
         let served = failure.is_none_or(|failure| failure.lets_through()).then(|| {
             let reply = match request.surface {

@@ -201,6 +201,12 @@ impl FakeGitHub {
         lock(&self.server.faults).failures.push((pattern.to_owned(), failure, when));
     }
 
+    /// Shows `intercept` each request, as in `GET /app`, before it is served. Like a hook it can do
+    /// whatever a test can, and it may choose a failure.
+    pub fn intercept(&self, intercept: impl FnMut(&str) -> Option<Failure> + Send + 'static) {
+        *lock(&self.server.interceptor) = Some(Box::new(intercept));
+    }
+
     /// Seeds `When::Rate` and the webhooks' disturbance.
     pub fn seed(&self, seed: u64) {
         lock(&self.server.faults).random.seed(seed);
@@ -254,6 +260,7 @@ impl Drop for FakeGitHub {
     fn drop(&mut self) {
         // A hook that never ran may hold a `Person`, and through it the server.
         lock(&self.server.faults).hooks.clear();
+        lock(&self.server.interceptor).take();
         self.webhooks().stop();
         // Unlike a plain drop, this is allowed inside an async test.
         if let Some(runtime) = self.runtime.take() {

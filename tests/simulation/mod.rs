@@ -1,0 +1,108 @@
+//! A seeded simulation of the whole daemon under faults. `docs/reliability.md` has the method.
+
+mod deeds;
+pub mod driver;
+mod faults;
+mod fuse;
+mod oracle;
+mod people;
+mod project;
+mod trace;
+mod world;
+
+use std::ops::RangeInclusive;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Mutex;
+
+use oracle::Violation;
+use trace::{Tally, Trace};
+
+/// One seed, as in `17`, or a range, as in `1-1000`.
+const SEEDS: &str = "STABLEHAND_SEEDS";
+const QUICK_SET: RangeInclusive<u64> = 1..=16;
+
+/// What a set of seeds must have come across, or its passing would say little.
+const COVERED: [&str; 18] = [
+    "lost webhook",
+    "late webhook",
+    "repeated webhook",
+    "failed request",
+    "lost reply",
+    "expired token",
+    "vanished job",
+    "death before an effect",
+    "death after an effect",
+    "fuse in the store",
+    "restart",
+    "push to a backport",
+    "green check",
+    "merge by the daemon",
+    "open",
+    "landed",
+    "conflict",
+    "withdrawn",
+];
+
+fn play(seed: u64) -> (Trace, Result<(), Violation>) {
+    let host = world::host(seed);
+    let trace = Trace::new(host.github.clock());
+    let verdict = catch_unwind(AssertUnwindSafe(|| world::simulate(&host, seed, &trace)));
+    (trace, verdict.unwrap_or_else(|_| Err(Violation::new("panic", "see above"))))
+}
+
+fn chosen_seeds() -> Option<RangeInclusive<u64>> {
+    let seeds = std::env::var(SEEDS).ok()?;
+    let (first, last) = seeds.split_once('-').unwrap_or((&seeds, &seeds));
+    let number = |text: &str| text.trim().parse().expect("a seed, as in 17, or a range: 1-1000");
+    Some(number(first)..=number(last))
+}
+
+#[test]
+#[expect(clippy::print_stderr, reason = "a long run shows its progress, and a replay its story")]
+fn the_guarantees_hold_under_faults() {
+    let seeds = chosen_seeds().unwrap_or(QUICK_SET);
+    let count = seeds.clone().count();
+    assert!(count > 0, "{SEEDS} names no seed");
+    let (waiting, found) = (Mutex::new(seeds), Mutex::new((Tally::new(), Vec::new())));
+    let next = || waiting.lock().unwrap().next();
+    let work = || {
+        while let Some(seed) = next() {
+            let (trace, verdict) = play(seed);
+            if count == 1 {
+                eprintln!("{}", trace.text());
+            }
+            let (tally, failures) = &mut *found.lock().unwrap();
+            trace.tally().into_iter().for_each(|(kind, n)| *tally.entry(kind).or_default() += n);
+            let verdict = verdict.map_err(|violation| format!("{SEEDS}={seed} {violation}"));
+            eprintln!(
+                "{}",
+                verdict.clone().map_or_else(|fault| fault, |()| format!("{seed} holds"))
+            );
+            failures.extend(verdict.err());
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..std::thread::available_parallelism().unwrap().get().min(count) {
+            scope.spawn(work);
+        }
+    });
+    let (tally, failures) = found.into_inner().unwrap();
+    eprintln!("{count} seeds: {tally:?}");
+    assert!(failures.is_empty(), "replay each with its variable set:\n{}", failures.join("\n"));
+    let unseen: Vec<_> = COVERED.iter().filter(|kind| !tally.contains_key(*kind)).collect();
+    assert!(count < QUICK_SET.count() || unseen.is_empty(), "no seed had {unseen:?}");
+}
+
+#[test]
+fn a_seed_replays_step_for_step() {
+    // The daemon's log names ports, temporary folders and salted job ids.
+    let story = || {
+        let text = play(1).0.text();
+        let timed = text.lines().filter(|line| line.starts_with(|c: char| c.is_ascii_digit()));
+        timed.filter(|line| !line.contains(" log: ")).map(str::to_owned).collect::<Vec<_>>()
+    };
+    let (first, second) = (story(), story());
+    assert!(first.len() > 100);
+    assert_eq!(first.iter().zip(&second).find(|(first, second)| first != second), None);
+    assert_eq!(first.len(), second.len());
+}

@@ -1,0 +1,125 @@
+//! Every request has exactly one pull request, conflict record or stated ending.
+
+use fake_github::{PullRequest, State as PullState};
+use stablehand::backport::{Request, State};
+use stablehand::ids::{Number, RepositoryId};
+use stablehand::store::{Ledger, Store};
+
+use super::{Oracle, Verdict, require};
+use crate::simulation::deeds::{Change, Deeds, Wish, Word};
+use crate::simulation::people::serves;
+use crate::simulation::project;
+
+impl Oracle {
+    pub(super) fn requests_are_served(&self, deeds: &Deeds, store: &Store) -> Verdict {
+        let ledger = store.ledger(RepositoryId(self.repo.id().cast_signed()));
+        for (&(source, target), wish) in &deeds.wishes {
+            let change = deeds.changes.iter().find(|change| change.pull == source).unwrap();
+            let mut requests = ledger.requests_of(Number(source.cast_signed())).unwrap();
+            requests.retain(|request| request.target == target);
+            let name = format!("#{source} to {target}");
+            let live = requests.iter().filter(|request| request.is_live()).count();
+            require!(live <= 1, "once", "{name} has {live} live requests");
+            let request = requests.iter().max_by_key(|request| (request.is_live(), request.id));
+            let state = request.map(|request| &request.state);
+            let is_dropped =
+                matches!(state, None | Some(State::Withdrawn { .. } | State::Refused { .. }));
+            match wish.last_word() {
+                Word::Wanted => {
+                    require!(!is_dropped, "lost", "{name} is wanted, and is {state:?}");
+                }
+                Word::Cancelled => {
+                    require!(live == 0, "cancel", "{name} was cancelled, and is {state:?}");
+                }
+                Word::Open => {}
+            }
+            self.pulls_are_accounted_for(deeds, (source, target), wish, live)?;
+            if let Some(request) = request {
+                self.claim_is_true(change, request, ledger)?;
+            }
+        }
+        for &command in &deeds.commands {
+            let reactions = self.repo.reactions(command);
+            let text = &deeds.comments[&command];
+            require!(reactions.len() == 1, "lost", "{text:?} has the reactions {reactions:?}");
+        }
+        Ok(())
+    }
+
+    fn pulls_are_accounted_for(
+        &self,
+        deeds: &Deeds,
+        (source, target): (u64, &str),
+        wish: &Wish,
+        live: usize,
+    ) -> Verdict {
+        let mut pulls = self.repo.pulls();
+        pulls.retain(|pull| pull.author == self.bot && serves(pull, source, target));
+        let (made, asks) = (pulls.len(), wish.asks);
+        require!(made <= asks, "once", "#{source} to {target}: {made} pull requests, {asks} asks");
+        // One that somebody has pushed to is theirs, and outlives its request.
+        let is_theirs =
+            |pull: &PullRequest| deeds.commits.iter().any(|(id, _)| pull.commits.contains(id));
+        pulls.retain(|pull| pull.state == PullState::Open && !is_theirs(pull));
+        let open: Vec<_> = pulls.iter().map(|pull| pull.number).collect();
+        require!(
+            open.len() <= live,
+            "orphan",
+            "{open:?} are open for {live} requests of #{source}"
+        );
+        Ok(())
+    }
+
+    /// Tests what the daemon says of a request, and that it has told the source's pull request.
+    fn claim_is_true(&self, change: &Change, request: &Request, ledger: Ledger) -> Verdict {
+        let (repo, target, path) = (&self.repo, &request.target, project::path(&change.test));
+        let landed = repo.pull(change.pull).merge_commit;
+        let has_it = |revision: &str| repo.file(revision, &path).is_some();
+        let pull = |number: &Number| repo.pull(number.0.cast_unsigned());
+        let comments = repo.bot_comments(change.pull);
+        let conflicts = || {
+            landed.as_ref().is_some_and(|landed| self.trees.conflicts(landed, target))
+                && ledger.conflict(request.id).unwrap().is_some_and(|it| it.resolution.is_none())
+        };
+        let (kind, is_true, words) = match &request.state {
+            State::AwaitingMerge { .. } => ("awaiting", landed.is_none(), "after the merge".into()),
+            State::Open { pull: number } => {
+                let pull = pull(number);
+                let serves = pull.state == PullState::Open && pull.base == *target;
+                ("open", serves && has_it(&pull.head_sha), format!("#{number} "))
+            }
+            State::Landed { pull: number, .. } => {
+                let is_true = pull(number).merge_commit.is_some() && has_it(target);
+                ("landed", is_true, format!("Landed in #{number} "))
+            }
+            State::Present { .. } => ("present", has_it(target), "Already present".into()),
+            State::ProbablyPresent { .. } => ("held", has_it(target), "Probably present".into()),
+            State::Reverted { .. } => ("held", change.is_reverted, "reverted".into()),
+            State::Conflict => {
+                let advice = format!("`{target}` has a conflict");
+                let told = comments.iter().filter(|body| body.contains(&advice)).count();
+                ("conflict", conflicts() && told == 1, "Conflict".into())
+            }
+            State::Waiting { on } => {
+                let is_coming = |source: &Number| {
+                    let others = ledger.requests_of(*source).unwrap();
+                    others.iter().any(|other| other.is_live() && other.target == *target)
+                };
+                ("waiting", conflicts() && on.iter().any(is_coming), "Waiting for".into())
+            }
+            State::Withdrawn { .. } => ("withdrawn", true, "Withdrawn".into()),
+            State::Asked | State::Stuck { .. } | State::Shadowed { .. } | State::Refused { .. } => {
+                ("unserved", false, String::new())
+            }
+        };
+        let name = format!("#{} to {target} is {:?}", change.pull, request.state);
+        self.trace.note(kind, &name);
+        require!(is_true, "claim", "{name}, which is not so");
+        let status = comments.iter().find(|body| body.starts_with("### Backports"));
+        let start = format!("| `{target}` |");
+        let row = status.and_then(|status| status.lines().find(|line| line.starts_with(&start)));
+        let is_told = row.is_some_and(|row| row.contains(&words) && !row.contains("being tested"));
+        require!(is_told, "told", "{name}, and its status says {row:?}");
+        Ok(())
+    }
+}

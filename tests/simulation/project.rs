@@ -1,0 +1,115 @@
+//! The project under test. Each change adds one file under `src/`, which is also its test, so what
+//! a tree would fail can be read from the tree without running anything.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use git2::{Oid, Repository};
+
+pub const TARGETS: [&str; 2] = ["branch/3.4.x", "branch/3.3.x"];
+
+pub const FINE: &str = "fine\n";
+pub const BUG: &str = "bug\n";
+/// The suite exits with 0 and leaves no report.
+pub const MUTE: &str = "mute\n";
+
+/// Changes that rewrite it conflict with each other.
+pub const SHARED: &str = "shared.txt";
+
+const RUN_TESTS: &str = r#"status=0
+report='<testsuite name="all">'
+for file in src/*; do
+  read -r kind other < "$file"
+  name=${file#src/}
+  [ "$kind" = mute ] && exit 0
+  if [ "$kind" = bug ] || { [ "$kind" = without ] && [ -e "src/$other" ]; }; then
+    report="$report<testcase name=\"$name\"><failure message=\"error: $name\"/></testcase>"
+    status=1
+  else
+    report="$report<testcase name=\"$name\"/>"
+  fi
+done
+echo "$report</testsuite>" > "$REPORTS/all.xml"
+exit $status
+"#;
+
+pub const FILES: [(&str, &str); 3] =
+    [("run-tests.sh", RUN_TESTS), ("src/base", FINE), (SHARED, "first\n")];
+
+pub fn policy(random: &mut fastrand::Rng) -> String {
+    let method = random.choice(["squash", "merge", "rebase"]).unwrap();
+    let (merge, draft, scheduled) = (random.u8(..3) > 0, random.u8(..4) == 0, random.u8(..10) == 0);
+    format!(
+        "backport.draft_on_conflict = {draft}\ntips.scheduled = {scheduled}\n\
+         landing = {{ merge = {merge}, method = \"{method}\" }}\n\
+         gate.defaults.gpu = \"none\"\ngate.suites.all.commands.test = \"sh run-tests.sh\"\n"
+    )
+}
+
+/// A test that passes alone, and fails beside `other`: only the merged tree shows it.
+pub fn without(other: &str) -> String {
+    format!("without {other}\n")
+}
+
+pub fn path(test: &str) -> String {
+    format!("src/{test}")
+}
+
+/// Reads the fake's repository with libgit2's own merge, which the daemon does not use.
+pub struct Trees(Repository);
+
+/// The tests of one tree, and what each holds.
+pub struct Tests(BTreeMap<String, String>);
+
+impl Trees {
+    pub fn at(path: &Path) -> Self {
+        Self(Repository::open_bare(path).unwrap())
+    }
+
+    fn commit(&self, id: &str) -> git2::Commit<'_> {
+        self.0.revparse_single(id).unwrap().peel_to_commit().unwrap()
+    }
+
+    pub fn tree(&self, commit: &str) -> Oid {
+        self.commit(commit).tree_id()
+    }
+
+    /// `None` if they conflict.
+    pub fn merged(&self, tip: &str, head: &str) -> Option<Oid> {
+        let mut index = self.0.merge_commits(&self.commit(tip), &self.commit(head), None).unwrap();
+        (!index.has_conflicts()).then(|| index.write_tree_to(&self.0).unwrap())
+    }
+
+    pub fn conflicts(&self, commit: &str, onto: &str) -> bool {
+        let commit = self.commit(commit);
+        let mainline = u32::from(commit.parent_count() > 1);
+        let picked = self.0.cherrypick_commit(&commit, &self.commit(onto), mainline, None);
+        picked.unwrap().has_conflicts()
+    }
+
+    pub fn tests(&self, tree: Oid) -> Tests {
+        let folder = self.0.find_tree(tree).unwrap().get_name("src").unwrap().id();
+        let folder = self.0.find_tree(folder).unwrap();
+        let tests = folder.iter().map(|entry| {
+            let content = self.0.find_blob(entry.id()).unwrap().content().to_vec();
+            (entry.name().unwrap().to_owned(), String::from_utf8(content).unwrap())
+        });
+        Tests(tests.collect())
+    }
+}
+
+impl Tests {
+    pub fn has(&self, test: &str) -> bool {
+        self.0.contains_key(test)
+    }
+
+    pub fn is_mute(&self) -> bool {
+        self.0.values().any(|content| content == MUTE)
+    }
+
+    pub fn failing(&self) -> Vec<String> {
+        let fails =
+            |content: &str| content == BUG || self.0.keys().any(|other| content == without(other));
+        self.0.iter().filter(|(_, content)| fails(content)).map(|(name, _)| name.clone()).collect()
+    }
+}

@@ -1,0 +1,203 @@
+//! One seed: people work while faults strike, then the faults stop and the daemon catches up.
+
+use std::os::unix::fs::PermissionsExt;
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::Duration;
+
+use fastrand::Rng;
+use stablehand::clock::Time;
+use stablehand::store;
+
+use super::driver::{Driver, Host};
+use super::faults::Faults;
+use super::fuse::DEAD;
+use super::oracle::{Oracle, Violation};
+use super::people::People;
+use super::trace::Trace;
+use crate::support::binary;
+
+const ACTS: usize = 24;
+const SWEEP: Duration = Duration::from_secs(300);
+/// Far more than the longest back-off and the longest queue together.
+const PATIENCE: Duration = Duration::from_hours(3);
+/// A seed takes a few hundred.
+const MOST_TASKS: usize = 5000;
+
+/// What a request to GitHub can meet. The fake's thread uses it while the daemon waits.
+struct Shared {
+    people: People,
+    faults: Faults,
+    /// Somebody acts in the middle of a task, after so many more requests.
+    race: Option<u32>,
+}
+
+pub struct World {
+    shared: Arc<Mutex<Shared>>,
+    oracle: Oracle,
+    random: Rng,
+    trace: Trace,
+    acts_left: usize,
+    tasks_left: usize,
+}
+
+/// Why a daemon's life ended early.
+enum Halt {
+    Died,
+    Broke(Violation),
+}
+
+impl From<rusqlite::Error> for Halt {
+    fn from(error: rusqlite::Error) -> Self {
+        assert!(error.to_string().contains(DEAD), "{error}");
+        Self::Died
+    }
+}
+
+impl From<Violation> for Halt {
+    fn from(violation: Violation) -> Self {
+        Self::Broke(violation)
+    }
+}
+
+/// The machine for a seed. Its jobs start through a script that lists them, and can lose them.
+pub fn host(seed: u64) -> Host {
+    let sandbox = seed.is_multiple_of(8);
+    let settings = format!("[timing]\npoll = \"4s\"\n[fleet]\nsandbox = {sandbox}\n");
+    let mut host = Host::new(&settings, binary());
+    let folder = host.folder().display();
+    let script = format!(
+        "#!/bin/sh\necho \"$2\" >> '{folder}/started'\n[ -e '{folder}/vanish' ] && kill -9 $$\n\
+         exec '{}' \"$@\"\n",
+        host.program.display()
+    );
+    host.program = host.folder().join("job.sh");
+    std::fs::write(&host.program, script).unwrap();
+    std::fs::set_permissions(&host.program, std::fs::Permissions::from_mode(0o755)).unwrap();
+    host
+}
+
+pub fn simulate(host: &Host, seed: u64, trace: &Trace) -> Result<(), Violation> {
+    let _log = trace.capture_log();
+    let mut random = Rng::with_seed(seed);
+    let people = People::new(host, random.fork(), trace.clone());
+    let oracle = Oracle::new(host, &people.repo, trace.clone());
+    let mut daemon = host.boot(random.u64(..));
+    let faults = Faults::new(host, random.fork(), trace.clone());
+    let shared = Arc::new(Mutex::new(Shared { people, faults, race: None }));
+    let at_github = shared.clone();
+    host.github.intercept(move |request| {
+        let Shared { people, faults, race } = &mut *at_github.lock().unwrap();
+        if race.take_if(|requests| *requests == 0).is_some() {
+            people.act();
+        }
+        *race = race.map(|requests| requests - 1);
+        faults.at_request(request)
+    });
+    let trace = trace.clone();
+    let mut world =
+        World { shared, oracle, random, trace, acts_left: ACTS, tasks_left: MOST_TASKS };
+    loop {
+        match world.live(host, &mut Driver::new(host, &daemon)) {
+            Ok(()) => return Ok(()),
+            Err(Halt::Broke(violation)) => return Err(violation),
+            Err(Halt::Died) => drop(daemon),
+        }
+        world.downtime(host);
+        daemon = host.boot(world.random.u64(..));
+    }
+}
+
+impl World {
+    fn shared(&self) -> MutexGuard<'_, Shared> {
+        self.shared.lock().unwrap()
+    }
+
+    fn live(&mut self, host: &Host, driver: &mut Driver) -> Result<(), Halt> {
+        while self.acts_left > 0 {
+            let pause = self.random.choice([0, 1, 1, 3, 8, 20, 20, 45, 45, 120]).unwrap();
+            self.run_until(host, driver, host.now() + Duration::from_secs(pause))?;
+            self.acts_left -= 1;
+            if self.random.u8(..4) == 0 {
+                self.shared().race = Some(self.random.u32(..8));
+            } else {
+                self.shared().people.act();
+            }
+        }
+        self.shared().faults.stop();
+        self.shared().race = None;
+        self.trace.note("calm", "the faults stop");
+        self.catch_up(host, driver)?;
+        Ok(self.oracle.at_rest(host, &self.shared().people.deeds, driver.store())?)
+    }
+
+    /// Runs until a whole round of the sweep has changed nothing.
+    fn catch_up(&mut self, host: &Host, driver: &mut Driver) -> Result<(), Halt> {
+        let deadline = host.now() + PATIENCE;
+        loop {
+            let before = host.github.writes().len();
+            self.run_until(host, driver, host.now() + SWEEP + Duration::from_secs(1))?;
+            let unfinished = unfinished(host);
+            if unfinished.is_empty() && host.github.writes().len() == before {
+                return Ok(());
+            }
+            if host.now() > deadline {
+                return Err(Violation::new("rest", format!("still at work: {unfinished:?}")).into());
+            }
+        }
+    }
+
+    fn run_until(&mut self, host: &Host, driver: &mut Driver, end: Time) -> Result<(), Halt> {
+        while host.now() < end {
+            let arrived = self.shared().faults.carry(host.github.webhooks().take(), host.now());
+            if !arrived.is_empty() {
+                driver.receive(&arrived)?;
+            }
+            if driver.store().due_lanes(host.now())?.is_empty() {
+                driver
+                    .idle_until(self.shared().faults.next_arrival().map_or(end, |at| at.min(end)));
+            } else {
+                self.task(host, driver)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn task(&mut self, host: &Host, driver: &mut Driver) -> Result<(), Halt> {
+        let endless = || Violation::new("rest", "the tasks never end");
+        self.tasks_left = self.tasks_left.checked_sub(1).ok_or_else(endless)?;
+        self.shared().faults.before_task(host);
+        self.oracle.before_task();
+        let step: store::Result<_> = driver.step();
+        let jobs = match &step {
+            Ok(Some(step)) => {
+                self.trace.note("task", format_args!("{:?}", step.subject));
+                step.jobs.clone()
+            }
+            // Jobs outlive their daemon.
+            _ => driver.await_jobs(),
+        };
+        self.oracle.after_task(&self.shared.lock().unwrap().people.deeds, &jobs)?;
+        Ok(step.map(drop)?)
+    }
+
+    /// People work on, and GitHub's webhooks reach nobody.
+    fn downtime(&mut self, host: &Host) {
+        self.trace.note("restart", "");
+        self.shared().faults.revive();
+        while self.acts_left > 0 && self.random.u8(..3) == 0 {
+            host.github.clock().advance(Duration::from_secs(self.random.u64(1..400)));
+            self.acts_left -= 1;
+            self.shared().people.act();
+        }
+        host.github.clock().advance(Duration::from_secs(1));
+        host.github.webhooks().take();
+    }
+}
+
+/// The tasks that have failed and will be tried again, and the runs under way.
+fn unfinished(host: &Host) -> Vec<String> {
+    let sql = "SELECT subject FROM tasks WHERE failures > 0 OR lane = 1";
+    let database = rusqlite::Connection::open(host.config.database()).unwrap();
+    let mut statement = database.prepare(sql).unwrap();
+    statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+}
