@@ -155,3 +155,43 @@ pub fn reverted_numbers(message: &str) -> Vec<u64> {
 pub fn reverted_subject(subject: &str) -> Option<&str> {
     captured(pattern!(r#"(?i)^(?:\[[^\]]*\][ :]*)*revert(?::? +"(.*)"|: +(.*))"#), subject).next()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn numbers_count_only_where_they_name_what_is_carried() {
+        let cases: [(&str, &[u64], Option<u64>); 6] = [
+            ("Fix the scan (#7) (#9)", &[7, 9], Some(9)),
+            ("Document what #5 removed (#9)", &[9], Some(9)),
+            ("Backport #5, #6 and other/repo#7 to 1.x", &[5, 6], None),
+            ("Merge pull request #9 from acme/fix", &[9], Some(9)),
+            ("Revert \"Fix the scan (#7)\" (#9)", &[9], Some(9)),
+            ("Overflow (#99999999999999999999)", &[], None),
+        ];
+        for (subject, carried, own) in cases {
+            assert_eq!((&pull_numbers(subject)[..], pull_number(subject)), (carried, own));
+        }
+    }
+
+    #[test]
+    fn a_title_loses_what_backporting_adds_and_keeps_its_own_tag() {
+        for prefix in ["", "[Backport to 3.4]: ", "[backport] [3.2.x] ", "Backport 3.4: "] {
+            assert_eq!(title(&format!("{prefix}[io] Fix `read` (#7) (#9)")), "io fix read");
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn any_message_survives_and_gives_its_origin_back(message in r#"(\PC|[\n\r :#()"\[\]7]){0,60}"#) {
+            let source = Oid::from_bytes(&[7; 20]).unwrap();
+            let picked = String::from_utf8(with_origin(message.as_bytes(), source)).unwrap();
+            prop_assert!(picked.starts_with(&message));
+            prop_assert_eq!(origins(&picked).last(), Some(source));
+            prop_assert!(message.starts_with(without_numbers(&message)));
+        }
+    }
+}
