@@ -16,6 +16,9 @@ use crate::support::{isolated, stderr, stdout};
 
 const USUAL_SEEDS: Range<u64> = 0..600;
 
+/// Histories that longer runs found the engine wrong on. Changing the generator voids them.
+const PAST_FAULTS: [u64; 4] = [924, 6128, 12163, 14490];
+
 /// The conflicts that are reported on purpose where git calls its merge clean.
 const CAUTIOUS: [ConflictKind; 2] = [ConflictKind::Attribute, ConflictKind::AmbiguousRename];
 
@@ -99,7 +102,7 @@ fn generated_histories_give_gits_verdict_and_tree() {
     let (mut tally, mut faults) = (BTreeMap::<String, usize>::new(), Vec::new());
     let mut folder = TempDir::new().unwrap();
     let repo = Repository::init(&folder).unwrap();
-    for seed in seeds() {
+    for seed in seeds().chain(PAST_FAULTS.into_iter().filter(|seed| !seeds().contains(seed))) {
         let case = Case::new(&repo, seed);
         match case.judge() {
             Ok(outcome) => *tally.entry(outcome).or_default() += 1,

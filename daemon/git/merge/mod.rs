@@ -126,6 +126,9 @@ impl Merger<'_> {
                     self.files.insert(old.clone(), Versions::default());
                     self.carry(new, before.with(side, Some(moved)), side)?;
                 }
+                (None, Some(_), _) if after.ours == after.theirs => {
+                    self.copied_and_changed(new, side);
+                }
                 (None, Some(_), _) => {
                     let note = format!("{renamed}, and {} changed its type", other.name());
                     self.clash(new, ConflictKind::Type, Some(note));
@@ -148,20 +151,18 @@ impl Merger<'_> {
         }
         let merged = self.merge_file(new)?;
         self.files.insert(new.clone(), present.with(side, merged));
-        if merged == present.of(side.other()) {
-            return Ok(());
-        }
-        let (renamer, other) = (side.name(), side.other().name());
-        if present.ours == present.theirs {
-            // git can call this clean, and drop the edit.
-            let note = format!("{renamer} renamed a file that {other} both copied here and edited");
+        if present.ours == present.theirs && merged != present.ours {
             self.clashes.remove(new);
-            self.clash(new, ConflictKind::AmbiguousRename, Some(note));
-        } else {
-            let note = format!("{renamer} renamed a file to this name, where {other} added one");
-            self.clash(new, ConflictKind::AddAdd, Some(note));
+            self.copied_and_changed(new, side);
         }
         Ok(())
+    }
+
+    /// git sees that both sides added the same file, and can drop the change to its original.
+    fn copied_and_changed(&mut self, new: &Path, renamer: Side) {
+        let (renamer, other) = (renamer.name(), renamer.other().name());
+        let note = format!("{renamer} renamed a file that {other} both copied here and changed");
+        self.clash(new, ConflictKind::AmbiguousRename, Some(note));
     }
 
     fn merge_files(&mut self) -> Result<Edits> {

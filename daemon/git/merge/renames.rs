@@ -25,7 +25,7 @@ pub type Pairs = BTreeMap<Path, Path>;
 pub struct Renames {
     pub side: Side,
     pub pairs: Pairs,
-    /// Old paths for which git's choice is a tie, broken by an order that it does not define.
+    /// Old paths for which git's choice is a tie, broken by an accident of its order.
     pub doubtful: BTreeSet<Path>,
 }
 
@@ -48,6 +48,13 @@ struct File<'a> {
 impl<'a> File<'a> {
     fn name(&self) -> &'a [u8] {
         tree::split(self.path).1
+    }
+
+    /// Whether git may meet `later` first. `x/f` sorts after `x.c`, but git enters `x` early if
+    /// another of the three trees has no `x.c`.
+    fn may_swap(&self, later: &Self) -> bool {
+        let parting = self.path.iter().zip(later.path).find(|(own, other)| own != other);
+        parting.is_some_and(|(&own, &other)| own < b'/' && other == b'/')
     }
 }
 
@@ -127,7 +134,9 @@ impl Search<'_> {
         let Renames { pairs, doubtful, .. } = &mut self.found;
         for (id, targets) in group(&self.targets, |file| file.entry.id) {
             let Some(sources) = sources.get(&id) else { continue };
-            let mut order_is_known = true;
+            let in_order = |files: &[&File]| files.is_sorted_by(|one, next| !one.may_swap(next));
+            let mut order_is_known = in_order(sources) && in_order(&targets);
+            let mut sure = HashSet::new();
             for target in &targets {
                 let free = sources.iter().filter(|source| {
                     !pairs.contains_key(source.path)
@@ -138,9 +147,12 @@ impl Search<'_> {
                 };
                 pairs.insert(source.path.clone(), target.path.clone());
                 order_is_known &= target.visit.surely_before(targets[targets.len() - 1].visit);
-                if !order_is_known && source.need == Need::Content {
-                    doubtful.insert(source.path.clone());
-                }
+                sure.extend(order_is_known.then_some(source.path));
+            }
+            if !order_is_known {
+                let needed = sources.iter().filter(|source| source.need == Need::Content);
+                let paths = needed.map(|source| source.path);
+                doubtful.extend(paths.filter(|path| !sure.contains(path)).cloned());
             }
         }
         self.drop_paired();
@@ -249,7 +261,10 @@ impl Likeness<'_> {
     /// Whether git might choose `rival`, which ranks the same and comes later, instead.
     fn ties_with(&self, rival: &Self) -> bool {
         match (self.source.path == rival.source.path, self.target.path == rival.target.path) {
-            (true, false) => !self.target.visit.surely_before(rival.target.visit),
+            (true, false) => {
+                !self.target.visit.surely_before(rival.target.visit)
+                    || self.target.may_swap(rival.target)
+            }
             (false, true) => true,
             _ => false,
         }
