@@ -38,10 +38,21 @@ fn an_old_failure_blocks_only_by_policy_and_an_old_abort_is_warned_of() {
     let report = rig.run(&rig.backport(&base, &head));
     expect(&report, "pass; old: already failing");
     assert!(report.warnings[0].contains("later cases"), "{:?}", report.warnings);
+    let again = rig.run(&rig.backport(&base, &head)).tests;
+    assert_eq!((again.run, again.reused, again.failed, again.passed()), (0, 1, 1, 1));
 
     expect(&rig.run(&rig.spec(Purpose::Tip, &head)), "fail; old: failing");
     rig.policy += "already_failing_blocks = true";
     expect(&rig.run(&rig.backport(&base, &head)), "fail; old: already failing");
+}
+
+#[test]
+fn an_old_failure_whose_numbers_vary_on_the_tip_is_still_the_same_one() {
+    let rig = Rig::new(HOST_LANE);
+    let noisy = "echo error: expected 4, got $(od -An -N8 -td8 /dev/urandom); exit 1";
+    let base = rig.commit(&[("fine", PASS), ("noisy", noisy), ("steady", FAIL)]);
+    let report = rig.run(&rig.backport(&base, &rig.commit(&[("steady", noisy)])));
+    expect(&report, "fail; noisy: already failing; steady: regression");
 }
 
 #[test]

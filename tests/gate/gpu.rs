@@ -29,7 +29,7 @@ fn plant(rig: &Rig, header: &str, right: &str, wrong: &str) -> Revision {
 #[ignore = "needs a GPU"]
 fn on_a_gpu_a_regression_and_an_old_failure_are_told_apart() {
     let rig = sample("");
-    let base = plant(&rig, "warp_match.cuh", "bit < Width", "bit < Width / 2");
+    let base = plant(&rig, "warp_match.cuh", "__all_sync", "__any_sync");
     expect(
         &rig.run(&rig.backport(&base, &rig.commit(&[]))),
         "pass; gpu.warp_match: already failing",
@@ -39,7 +39,7 @@ fn on_a_gpu_a_regression_and_an_old_failure_are_told_apart() {
     let report = rig.run(&rig.backport(&base, &head));
     expect(&report, "fail; gpu.radix_sort: regression; gpu.warp_match: already failing");
     assert!(report.lanes[0].hardware[0].model.contains("NVIDIA"));
-    assert!(report.tests.reused > 0, "the other kernels are unchanged: {:?}", report.tests);
+    assert!(report.tests.reused > 0, "three kernels are unchanged: {:?}", report.warnings);
 }
 
 #[test]

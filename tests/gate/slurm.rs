@@ -132,6 +132,24 @@ fn a_daemon_killed_mid_run_submits_nothing_twice() {
 }
 
 #[test]
+fn a_job_is_not_given_up_while_slurm_cannot_be_asked() {
+    let cluster = Cluster::start();
+    let mut rig = cluster.rig(GPU_LANE);
+    let spec = rig.spec(Purpose::Tip, &rig.commit(&[("long", &rig.waits_on("hold"))]));
+    rig.raise("hold");
+    rig.run_until_testing(&spec);
+    assert_eq!(cluster.jobs("%y"), ["2000"; 2], "a tip gives way to candidates and backports");
+
+    fs::write(rig.path("broken.conf"), "nonsense").unwrap();
+    rig.config.slurm.as_mut().unwrap().conf = Some(rig.path("broken.conf"));
+    rig.reopen();
+    assert!(matches!(rig.advance(&spec), Status::Running(_)));
+    assert!(rig.gate.check().iter().any(|check| !check.passed));
+    rig.lower("hold");
+    expect(&rig.run(&spec), "pass");
+}
+
+#[test]
 fn a_node_with_a_sick_device_stays_out_until_it_is_healthy() {
     let cluster = Cluster::start();
     let rig = cluster.rig("[suites.unit]\n[defaults]\ngpu = 'h100'");

@@ -55,7 +55,10 @@ impl Local {
             .stdin(ticket.lifeline()?)
             .stdout(output.try_clone()?)
             .stderr(output)
-            .spawn()?;
+            .spawn()
+            .map_err(|error| {
+                io::Error::new(error.kind(), format!("{}: {error}", self.program.display()))
+            })?;
         let pid = self.children.push_mut(child).id();
         fs::write(ticket.file("pid"), pid.to_string())
     }
@@ -116,15 +119,7 @@ impl Executor for Local {
     }
 
     fn submit(&mut self, order: &Order) -> Result<(), Refusal> {
-        self.spawn(order).map_err(|error| {
-            let reason = format!("{} could not be started: {error}", self.program.display());
-            match error.kind() {
-                io::ErrorKind::WouldBlock | io::ErrorKind::ExecutableFileBusy => {
-                    Refusal::NotNow(reason)
-                }
-                _ => Refusal::Never(reason),
-            }
-        })
+        self.spawn(order).map_err(|error| order.ticket.refusal(&error))
     }
 
     fn sight(&mut self, tickets: &[Ticket]) -> Vec<Sighting> {

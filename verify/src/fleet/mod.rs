@@ -160,6 +160,17 @@ impl Ticket {
         Ok(file)
     }
 
+    fn refusal(&self, error: &io::Error) -> Refusal {
+        let reason =
+            format!("the job in {} could not start: {error}", self.folder.path().display());
+        match error.kind() {
+            io::ErrorKind::WouldBlock | io::ErrorKind::ExecutableFileBusy => {
+                Refusal::NotNow(reason)
+            }
+            _ => Refusal::Never(reason),
+        }
+    }
+
     fn has_living_child(&self) -> bool {
         let Ok(file) = File::open(self.file("alive")) else { return false };
         let held = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));

@@ -1,6 +1,6 @@
 //! Asks the target's tip as little as it takes to tell whose fault a failure is.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::replay::{Build, Halt, LaneRun, Side, Step, or_gap};
@@ -79,7 +79,8 @@ impl LaneRun<'_> {
                 (batch.tests.keys().cloned().collect(), batch)
             }
         };
-        let news = TreeResults { listed: Some(listed), tests: self.confirm(&build, &mut batch)? };
+        self.confirm(&build, &mut batch)?;
+        let news = TreeResults::new(Some(listed), &batch.tests);
         // What a broken build leaves out may be there next time.
         if build.failure().is_none() {
             let (history, now) = (self.run.history, self.run.now);
@@ -92,13 +93,12 @@ impl LaneRun<'_> {
     }
 
     /// Tries the tip's failures again, which tells a broken test from a flaky one.
-    fn confirm(&self, build: &Build, batch: &mut Batch) -> Step<BTreeMap<String, Seen>> {
+    fn confirm(&self, build: &Build, batch: &mut Batch) -> Step<()> {
         // Anything but a pass is an excuse, and a job that was cut short must not give one.
         if !batch.gaps.is_empty() {
             batch.tests.retain(|_, test| test.seen == Seen::Passed);
         }
         let failed = batch.failed().cloned().collect();
-        self.retry("tip again", build, &failed, &mut batch.tests)?;
-        Ok(batch.tests.iter().map(|(name, test)| (name.clone(), test.seen.clone())).collect())
+        self.retry("tip again", build, &failed, &mut batch.tests)
     }
 }

@@ -66,8 +66,14 @@ impl LaneRun<'_> {
         }
         let Findings { lane, audit_gpu_seconds, .. } = &mut proof.findings;
         let TestCounts { failed, skipped, .. } = lane.tests;
-        lane.tests =
-            TestCounts { run: failed, reused: lane.tests.passed(), failed, skipped, audited: 0 };
+        lane.tests = TestCounts {
+            run: 0,
+            reused: lane.tests.passed(),
+            failed,
+            skipped,
+            audited: 0,
+            failed_earlier: failed,
+        };
         lane.advisory = self.lane.advisory;
         lane.carried_from.get_or_insert(run);
         *audit_gpu_seconds = 0.0;
@@ -237,8 +243,7 @@ impl LaneRun<'_> {
             let clean = test.seen.failure().is_none() && !evidence.charges.contains_key(*name);
             spec.is_landed() || clean
         });
-        let tests = kept.map(|(name, test)| (name.clone(), test.seen.clone())).collect();
-        let results = TreeResults { listed: evidence.listed.clone(), tests };
+        let results = TreeResults::new(evidence.listed.clone(), kept);
         history.add_baseline(&self.key, spec.head.tree, results, *now)
     }
 

@@ -33,7 +33,7 @@ impl Batch {
             let seen = Seen::from(status);
             if self.tests.get(&name).is_none_or(|other| severity(&other.seen) < severity(&seen)) {
                 let log = log.map(|name| LogRef { job: job.clone(), name });
-                self.tests.insert(name, Observation { seen, log, command: Some(command) });
+                self.tests.insert(name, Observation { log, command: Some(command), ..seen.into() });
             }
         }
         if let Selection::Named(names) = asked {
@@ -140,7 +140,7 @@ impl LaneRun<'_> {
         tests: &mut BTreeMap<String, Observation>,
     ) -> Step<()> {
         for (name, retry) in self.run_named(step, build, names)?.tests {
-            tests.entry(name).and_modify(|first| first.seen.retried(&retry.seen));
+            tests.entry(name).and_modify(|first| first.retried(&retry.seen));
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Whose fault one test's or build's result is.
 
-use super::signature::is_covered_by;
+use super::signature::{is_covered_by, without_numbers};
 use super::{Charge, Seen, Tip};
 use crate::job::Failure;
 use crate::verdict::{Class, Effect};
@@ -23,6 +23,8 @@ pub(super) struct Case<'a> {
     pub tip: OnTip<'a>,
     /// A landed tree has lately both failed and passed it in this lane.
     pub flaky: bool,
+    /// The numbers in its errors differ between two failures on the tip, so they tell nothing.
+    pub erratic: bool,
     pub audited: bool,
     pub charge: Option<&'a Charge>,
 }
@@ -86,7 +88,7 @@ pub(super) fn rule(case: Case) -> Ruling {
     let stands = case.charge.is_some_and(|charge| charge.proven) && !case.flaky;
     Ruling::Fault(match (head, case.charge) {
         _ if case.audited && *head != Seen::Passed => DISAGREEMENT,
-        (Seen::Failed(failure), _) => match failed(failure, case.tip) {
+        (Seen::Failed(failure), _) => match failed(failure, case) {
             (class, ..) if stands && class != Class::Regression => STANDING,
             blame => blame,
         },
@@ -112,8 +114,8 @@ fn compare(here: &Failure, there: &Failure) -> Blame {
     }
 }
 
-fn failed(failure: &Failure, tip: OnTip) -> Blame {
-    match tip {
+fn failed(failure: &Failure, case: Case) -> Blame {
+    match case.tip {
         OnTip::NotAsked => NO_BASE,
         OnTip::Unknown | OnTip::Seen(Seen::NotRun(_)) => NO_BASELINE,
         OnTip::Absent => regression("It is new, and it fails."),
@@ -121,6 +123,9 @@ fn failed(failure: &Failure, tip: OnTip) -> Blame {
         OnTip::Seen(Seen::Skipped(_)) => regression("It is skipped on the target's tip."),
         OnTip::Seen(Seen::Intermittent(_)) => {
             regression("It failed every attempt here, and passes at times on the target's tip.")
+        }
+        OnTip::Seen(Seen::Failed(there)) if case.erratic => {
+            compare(&without_numbers(failure), &without_numbers(there))
         }
         OnTip::Seen(Seen::Failed(there)) => compare(failure, there),
     }
@@ -130,7 +135,7 @@ fn intermittent(failure: &Failure, case: Case) -> Blame {
     match case.tip {
         _ if case.flaky => FLAKY,
         OnTip::Seen(Seen::Passed | Seen::Intermittent(_)) => RACE,
-        tip => failed(failure, tip),
+        _ => failed(failure, case),
     }
 }
 

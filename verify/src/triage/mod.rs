@@ -140,6 +140,7 @@ impl Evidence {
             failed: count(|seen| matches!(seen, Seen::Failed(_))),
             skipped: count(|seen| !seen.ran()) + self.unbuilt.len(),
             audited: self.audited.len(),
+            failed_earlier: 0,
         }
     }
 }
@@ -188,6 +189,10 @@ impl Findings {
             effect = Effect::LeavesIncomplete;
             why = "It fails in the same way on the target's tip, and keeps the tests from running.";
         }
+        if old && self.lane.build_only {
+            let warning = "The target's tip fails to build too, which may hide later errors.";
+            self.lane.warnings.push(warning.into());
+        }
         self.add(Subject::Build, class, effect, why).quote(&build.failure, Some(&build.log));
         for test in evidence.unbuilt.iter().filter(|_| old) {
             let why = "A build failure that the target's tip has too kept it from running.";
@@ -204,6 +209,7 @@ impl Findings {
             head: seen,
             tip: evidence.on_tip(test),
             flaky: evidence.flaky.contains(test),
+            erratic: matches!(&evidence.tip, Tip::Known(tip) if tip.erratic.contains(test)),
             audited: evidence.audited.contains(test),
             charge,
         }) {

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::signature::{is_covered_by, without_numbers};
 use crate::job::{Failure, TestStatus};
 use crate::verdict::LogRef;
 
@@ -41,26 +42,35 @@ impl Seen {
     pub fn ran(&self) -> bool {
         !matches!(self, Self::Skipped(_) | Self::NotRun(_))
     }
-
-    /// Takes a retry into account. Only a pass changes anything, and the first failure is kept.
-    pub fn retried(&mut self, retry: &Self) {
-        if let (Self::Failed(failure), Self::Passed) = (&*self, retry) {
-            *self = Self::Intermittent(failure.clone());
-        }
-    }
 }
 
 /// A test's result, and the way to its evidence.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub(crate) struct Observation {
     pub seen: Seen,
     pub log: Option<LogRef>,
     pub command: Option<String>,
+    /// It failed twice in the same place with other numbers, as a race or a random input makes it.
+    pub erratic: bool,
+}
+
+impl Observation {
+    /// Takes a retry into account. The first failure is kept.
+    pub fn retried(&mut self, retry: &Seen) {
+        match (&self.seen, retry) {
+            (Seen::Failed(first), Seen::Passed) => self.seen = Seen::Intermittent(first.clone()),
+            (Seen::Failed(first), Seen::Failed(second)) => {
+                self.erratic |= !is_covered_by(second, first)
+                    && is_covered_by(&without_numbers(second), &without_numbers(first));
+            }
+            _ => {}
+        }
+    }
 }
 
 impl From<Seen> for Observation {
     fn from(seen: Seen) -> Self {
-        Self { seen, log: None, command: None }
+        Self { seen, log: None, command: None, erratic: false }
     }
 }
 
@@ -80,13 +90,28 @@ pub(crate) struct TreeResults {
     /// All its tests, whether or not they have been run.
     pub listed: Option<BTreeSet<String>>,
     pub tests: BTreeMap<String, Seen>,
+    #[serde(default)]
+    pub erratic: BTreeSet<String>,
 }
 
 impl TreeResults {
+    pub fn new<'a>(
+        listed: Option<BTreeSet<String>>,
+        tests: impl IntoIterator<Item = (&'a String, &'a Observation)>,
+    ) -> Self {
+        let mut results = Self { listed, ..Self::default() };
+        for (name, test) in tests {
+            results.tests.insert(name.clone(), test.seen.clone());
+            results.erratic.extend(test.erratic.then(|| name.clone()));
+        }
+        results
+    }
+
     /// Lets newer results replace older ones, and returns the tests that this shows to be flaky.
     /// Both results must come from one tree: a test that was broken and then mended is not flaky.
     pub fn update(&mut self, news: Self) -> Vec<String> {
         self.listed = news.listed.or(self.listed.take());
+        self.erratic.extend(news.erratic);
         let mut flaky = Vec::new();
         for (test, seen) in news.tests {
             if matches!(

@@ -17,6 +17,15 @@ pub(super) fn is_covered_by(head: &Failure, tip: &Failure) -> bool {
         && is_part_of(steady(&head.errors), steady(&tip.errors))
 }
 
+/// The failure with every number in its errors masked.
+pub(super) fn without_numbers(failure: &Failure) -> Failure {
+    static NUMBER: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"-?\b\d[\w.]*(?:[-+]\d+)?").expect("the pattern is fixed"));
+    let masked =
+        steady(&failure.errors).into_iter().map(|line| NUMBER.replace_all(&line, "#").into());
+    Failure { errors: masked.collect(), ..failure.clone() }
+}
+
 /// Counts repeats, since two lines may differ only in what [`steady`] removes. Saying nothing is
 /// not a part of saying something: it is another failure.
 fn is_part_of(mut part: Vec<String>, mut whole: Vec<String>) -> bool {

@@ -11,6 +11,8 @@ fn seen(word: &str) -> Option<Seen> {
         "pass" => Seen::Passed,
         "fail" => Seen::Failed(failure("wrong")),
         "other" => Seen::Failed(failure("wrong in another way")),
+        "four" => Seen::Failed(failure("a.cu:3: got 4")),
+        "five" => Seen::Failed(failure("a.cu:3: got -5.5e-3")),
         "flood" => Seen::Failed(job::Failure { truncated: true, ..failure("wrong") }),
         "mixed" => Seen::Intermittent(failure("wrong")),
         "skip" => Seen::Skipped(String::new()),
@@ -31,6 +33,7 @@ fn ruling(head: &str, tip: &str, past: &str) -> Ruling {
             _ => OnTip::NotAsked,
         },
         flaky: past.contains("flaky"),
+        erratic: past.contains("erratic"),
         audited: past.contains("audited"),
         charge: Some(&charge).filter(|charge| charge.proven || past.contains("charged")),
     })
@@ -47,6 +50,9 @@ fn each_result_has_its_class_and_effect() {
         fail   | skip    |              | regression Fails
         fail   | mixed   | flaky        | regression Fails
         fail   | fail    |              | already failing Excused
+        four   | five    |              | regression Fails
+        four   | five    | erratic      | already failing Excused
+        other  | five    | erratic      | regression Fails
         flood  | flood   |              | failing LeavesIncomplete
         fail   | unknown |              | failing LeavesIncomplete
         fail   | unrun   |              | failing LeavesIncomplete
@@ -107,6 +113,7 @@ fn only_one_tree_that_both_fails_and_passes_shows_a_test_flaky() {
     let results = |word| TreeResults {
         listed: None,
         tests: seen(word).map(|seen| ("a".into(), seen)).into_iter().collect(),
+        ..TreeResults::default()
     };
     for (earlier, later, flaky) in [
         ("none", "mixed", true),
@@ -130,7 +137,11 @@ fn unchanged(tests: &[(&str, &str)]) -> Evidence {
     let listed = Some(tests.iter().map(|(name, _)| name.to_string()).collect());
     Evidence {
         tests: results().map(|(name, seen)| (name, seen.into())).collect(),
-        tip: Tip::Known(TreeResults { listed: Option::clone(&listed), tests: results().collect() }),
+        tip: Tip::Known(TreeResults {
+            listed: Option::clone(&listed),
+            tests: results().collect(),
+            ..TreeResults::default()
+        }),
         listed,
         ..Evidence::default()
     }

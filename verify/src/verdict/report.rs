@@ -101,21 +101,24 @@ pub struct TestCounts {
     /// Those that passed or failed in this run.
     pub run: usize,
     pub reused: usize,
-    /// Part of `run`, whoever's fault it is.
+    /// Whoever's fault it is.
     pub failed: usize,
     /// Skipped, or kept from running.
     pub skipped: usize,
     /// Part of `run`: those that could have been reused.
     pub audited: usize,
+    /// The part of `failed` that is not part of `run`: excused in a lane that was carried over.
+    #[serde(default)]
+    pub failed_earlier: usize,
 }
 
 impl TestCounts {
     pub fn passed(self) -> usize {
-        self.run - self.failed + self.reused
+        self.total() - self.failed - self.skipped
     }
 
     pub fn total(self) -> usize {
-        self.run + self.reused + self.skipped
+        self.run + self.reused + self.failed_earlier + self.skipped
     }
 }
 
@@ -126,6 +129,7 @@ impl AddAssign for TestCounts {
         self.failed += other.failed;
         self.skipped += other.skipped;
         self.audited += other.audited;
+        self.failed_earlier += other.failed_earlier;
     }
 }
 

@@ -204,7 +204,7 @@ impl Executor for Slurm {
         let start = self.start_line(&["job", &ticket.file(SPEC).to_string_lossy()])?;
         sbatch.arg("--wrap").arg(start);
         // Should we die now, this tells the next daemon that `sbatch` is still at work.
-        sbatch.stdin(ticket.lifeline().map_err(|error| Refusal::NotNow(error.to_string()))?);
+        sbatch.stdin(ticket.lifeline().map_err(|error| ticket.refusal(&error))?);
         self.run(&mut sbatch).map(drop)
     }
 
