@@ -18,7 +18,7 @@ if [ "$1" = job ]; then
 fi
 
 node=local
-[ -e node ] && read -r node < node
+[ -e node ] && node=$(/bin/cat node)
 health() { if [ -e "$rig/sick/$1" ]; then echo "$3"; else echo "$2"; fi; }
 
 if [ "$1" = gpu-probe ] && [ -n "$2" ]; then
