@@ -36,6 +36,7 @@ pub fn back_up(config: &Config, to: &Path, now: Time) -> anyhow::Result<PathBuf>
     let snapshots = databases(config).map(|(name, path)| (name, Snapshot::take(&path)));
 
     let folder = file.with_file_name("");
+    fs::create_dir_all(&folder).with_context(|| format!("cannot make {}", folder.display()))?;
     let staging = staging(&folder)?;
     let partial = NamedTempFile::new_in(staging.path())?;
     let mut archive = tar::Builder::new(GzEncoder::new(partial, Compression::fast()));

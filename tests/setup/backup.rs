@@ -26,7 +26,7 @@ fn a_daemon_restored_on_an_empty_disk_catches_up_and_repeats_nothing() {
     let mut story = Story::begin("");
     let folder = story.folder.path().to_owned();
     let (_, before) = story.backported("Before", &[("before.txt", "1\n")]);
-    let backup = stdout(&run(&folder, &["backup", "."], 0)).trim().to_owned();
+    let backup = stdout(&run(&folder, &["backup", "backups/"], 0)).trim().to_owned();
 
     // The backup knows nothing of a landing, a closing, a conflict, a refusal or a red gate.
     story.owner.merge(before.number, Merge::Squash);

@@ -4,7 +4,6 @@ use serde_json::json;
 
 use super::OperatorFile;
 use crate::cli::output::{self, Exit};
-use crate::config::Config;
 use crate::setup::doctor::{self, Status};
 
 #[derive(clap::Args)]
@@ -18,7 +17,7 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn run(self) -> anyhow::Result<Exit> {
-        let config = Config::load(&self.operator.config)?;
+        let config = self.operator.load()?;
         let mut findings = Vec::new();
         doctor::examine(&config, &std::env::current_exe()?, &mut |finding| {
             if !self.json {

@@ -28,7 +28,7 @@ pub enum Command {
     Backup {
         #[command(flatten)]
         operator: OperatorFile,
-        /// A new file, or a folder to make a dated one in.
+        /// A new file, or a folder to make a dated one in. End a new folder's name with a slash.
         to: PathBuf,
     },
     /// Put a backup's databases in place of a stopped daemon's, which are kept.
@@ -52,6 +52,17 @@ pub struct OperatorFile {
     config: PathBuf,
 }
 
+impl OperatorFile {
+    fn load(&self) -> anyhow::Result<Config> {
+        anyhow::ensure!(
+            self.config.try_exists().unwrap_or(true),
+            "there is no {}; name the operator's file with --config, or make one with `stablehand setup`",
+            self.config.display()
+        );
+        Ok(Config::load(&self.config)?)
+    }
+}
+
 impl Command {
     pub fn run(self) -> anyhow::Result<Exit> {
         match self {
@@ -59,12 +70,11 @@ impl Command {
             Self::Setup(arguments) => return arguments.run(),
             Self::Doctor(arguments) => return arguments.run(),
             Self::Backup { operator, to } => {
-                let file =
-                    backup::back_up(&Config::load(&operator.config)?, &to, SystemClock.now())?;
+                let file = backup::back_up(&operator.load()?, &to, SystemClock.now())?;
                 output::line(file.display())?;
             }
             Self::Restore { operator, backup } => {
-                let config = Config::load(&operator.config)?;
+                let config = operator.load()?;
                 if let Some(folder) = backup::restore(&config, &backup, SystemClock.now())? {
                     output::line(format_args!(
                         "The earlier databases are in {}.",

@@ -121,14 +121,18 @@ impl Doctor<'_> {
         }
         let checks = Gate::open(fleet, &scratch.join("gate"), program)?.check();
         for check in checks.into_iter().filter(|check| check.name != "work folder") {
-            let spared = check.name.contains("GPU") && !self.needs_gpu;
+            let is_spared = check.name.contains("GPU") && !self.needs_gpu;
+            let status = if is_spared { Status::Warning } else { Status::Failed };
             match (check.passed, check.name) {
                 (true, "sandbox") if !self.config.fleet.sandbox => {
                     self.warn(check.name, check.detail, "remove `fleet.sandbox = false`");
                 }
                 (true, _) => self.ok(check.name, check.detail),
-                _ if spared => self.fault_with_fix(Status::Warning, check.name, &check.detail),
-                _ => self.fault_with_fix(Status::Failed, check.name, &check.detail),
+                (false, "GPU") => {
+                    let fix = "have `stablehand gpu` show healthy devices to the daemon's user, or use `[fleet.slurm]`";
+                    self.fault(status, check.name, check.detail, fix);
+                }
+                (false, _) => self.fault_with_fix(status, check.name, &check.detail),
             }
         }
         Ok(())
