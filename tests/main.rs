@@ -5,6 +5,7 @@ mod gate;
 mod history;
 mod jobs;
 mod local;
+mod releases;
 mod setup;
 mod simulation;
 mod stories;

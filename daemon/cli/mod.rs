@@ -4,6 +4,7 @@ mod gate;
 mod history;
 mod job;
 mod output;
+mod release;
 mod serve;
 mod setup;
 
@@ -31,6 +32,8 @@ enum Command {
     History(history::Command),
     #[command(flatten)]
     Gate(gate::Command),
+    /// Keeps a release's checklist, and takes its steps from branch cut to publication
+    Release(release::Release),
     #[command(flatten)]
     Setup(setup::Command),
     #[command(flatten)]
@@ -43,6 +46,7 @@ pub fn main() -> ExitCode {
         Command::History(command) => command.run(),
         Command::Gate(command) => command.run(),
         Command::Setup(command) => command.run(),
+        Command::Release(command) => command.run(),
         Command::Job(command) => command.run(),
     };
     match outcome {

@@ -8,6 +8,7 @@ use stablehand_verify::matrix::GatePolicy;
 use super::{Branches, ConfigError, LabelPattern, Patterns, parse};
 use crate::backport::naming::Naming;
 use crate::github::MergeMethod;
+use crate::release::ReleasePolicy;
 
 pub const POLICY_PATH: &str = ".github/stablehand.toml";
 
@@ -22,6 +23,7 @@ pub struct Policy {
     pub landing: Landing,
     pub tips: Tips,
     pub gate: GatePolicy,
+    pub release: ReleasePolicy,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -88,6 +90,7 @@ impl Policy {
     pub fn parse(file: &str, bytes: &[u8]) -> Result<Self, ConfigError> {
         let policy: Self = parse(file, bytes)?;
         policy.gate.validate().map_err(|error| ConfigError::new(file, error))?;
+        policy.release.validate().map_err(|error| ConfigError::new(file, error))?;
         if policy.tips.every < Duration::from_secs(60) {
             return Err(ConfigError::new(file, "`tips.every` must be at least a minute"));
         }

@@ -53,7 +53,10 @@ fn follow(ledger: Ledger<'_>, change: Change, now: Time) -> Result<()> {
             let waiting = ledger.backports_at(head)?.into_iter();
             let waiting = waiting
                 .filter(|backport| backport.is_open() && backport.outside.contains_key(&name));
-            waiting.map(|backport| Subject::Pull(backport.pull)).collect()
+            let releases = ledger.open_releases()?;
+            let is_judged = releases.iter().any(|release| release.checklist.commit == Some(head));
+            let pulls = waiting.map(|backport| Subject::Pull(backport.pull));
+            pulls.chain(is_judged.then_some(Subject::Releases)).collect()
         }
     };
     subjects.iter().try_for_each(|subject| ledger.wake(subject, now))

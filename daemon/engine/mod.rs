@@ -45,6 +45,8 @@ pub struct Daemon {
     pub templates: Templates,
     pub clock: Arc<dyn Clock>,
     pub metrics: Arc<Metrics>,
+    /// The `stablehand` binary, which runs jobs.
+    pub program: PathBuf,
     random: Mutex<fastrand::Rng>,
     turns: worker::Turns,
     memos: Mutex<HashMap<RepositoryId, context::Memo>>,
@@ -85,7 +87,19 @@ impl Daemon {
         }
         let random = Mutex::new(fastrand::Rng::with_seed(seed));
         let (turns, memos) = Default::default();
-        Ok(Self { config, app, gate, templates, clock, metrics, random, turns, memos, _lock: lock })
+        Ok(Self {
+            config,
+            app,
+            gate,
+            templates,
+            clock,
+            metrics,
+            program,
+            random,
+            turns,
+            memos,
+            _lock: lock,
+        })
     }
 
     pub fn now(&self) -> Time {

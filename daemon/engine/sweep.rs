@@ -38,6 +38,13 @@ pub(super) fn sweep(cx: &Context<'_>) -> Result<Again> {
     })
 }
 
+impl Context<'_> {
+    /// When the last whole sweep began.
+    pub fn swept_at(&self) -> Result<Option<Time>> {
+        Ok(self.store.mark(SWEPT_AT)?)
+    }
+}
+
 fn is_news(issue: &Issue, known: Option<&KnownPull>, now: Time) -> bool {
     let settled = issue.updated_at + SETTLING;
     known.is_none_or(|known| {

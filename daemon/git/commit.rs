@@ -32,10 +32,41 @@ impl Committer {
         Self { name, email, time, signing_key: None }
     }
 
-    fn header(&self) -> String {
+    /// Writes a commit of its own. No ref changes.
+    pub fn commit(&self, repo: &Repository, parent: Oid, tree: Oid, subject: &str) -> Result<Oid> {
+        let people = self.header("author") + &self.header("committer");
+        let header = format!("tree {tree}\nparent {parent}\n{people}");
+        self.write(repo, header.into_bytes(), format!("{subject}\n").as_bytes())
+    }
+
+    /// Writes the object of an annotated tag. No ref changes.
+    pub fn tag(&self, repo: &Repository, name: &str, commit: Oid, subject: &str) -> Result<Oid> {
+        let tagger = self.header("tagger");
+        let mut tag = format!("object {commit}\ntype commit\ntag {name}\n{tagger}\n{subject}\n");
+        tag.extend(self.signature(tag.as_bytes())?);
+        Ok(repo.odb()?.write(ObjectType::Tag, tag.as_bytes())?)
+    }
+
+    fn write(&self, repo: &Repository, mut header: Vec<u8>, message: &[u8]) -> Result<Oid> {
+        if let Some(signature) = self.signature(&[&header[..], b"\n", message].concat())? {
+            header
+                .extend(format!("gpgsig {}\n", signature.trim_end().replace('\n', "\n ")).bytes());
+        }
+        Ok(repo.odb()?.write(ObjectType::Commit, &[&header[..], b"\n", message].concat())?)
+    }
+
+    fn signature(&self, content: &[u8]) -> Result<Option<String>> {
+        let signed = |key: &PathBuf| {
+            sign(key, content)
+                .map_err(|error| Error::Signing { key: key.clone(), reason: error.to_string() })
+        };
+        self.signing_key.as_ref().map(signed).transpose()
+    }
+
+    fn header(&self, role: &str) -> String {
         let plain = |text: &str| text.trim().replace(['<', '>', '\n', '\0'], "");
         let (name, email) = (plain(&self.name), plain(&self.email));
-        format!("committer {name} <{email}> {} +0000\n", self.time.timestamp())
+        format!("{role} {name} <{email}> {} +0000\n", self.time.timestamp())
     }
 }
 
@@ -52,15 +83,9 @@ pub fn write_pick(
         Err(_) => Vec::new(),
     };
     let ancestry = format!("tree {tree}\nparent {parent}\n").into_bytes();
-    let mut header =
-        [ancestry, copied("author"), committer.header().into_bytes(), copied("encoding")].concat();
-    let message = message::with_origin(source.message_raw_bytes(), source.id());
-    if let Some(key) = &committer.signing_key {
-        let signature = sign(key, &[&header[..], b"\n", &message].concat())
-            .map_err(|error| Error::Signing { key: key.clone(), reason: error.to_string() })?;
-        header.extend(format!("gpgsig {}\n", signature.trim_end().replace('\n', "\n ")).bytes());
-    }
-    Ok(repo.odb()?.write(ObjectType::Commit, &[&header[..], b"\n", &message].concat())?)
+    let own = committer.header("committer").into_bytes();
+    let header = [ancestry, copied("author"), own, copied("encoding")].concat();
+    committer.write(repo, header, &message::with_origin(source.message_raw_bytes(), source.id()))
 }
 
 fn sign(key: &Path, content: &[u8]) -> std::io::Result<String> {

@@ -31,7 +31,7 @@ pub use history::{
     audit, audit_range, find_merged, merged_commits, oldest_first, presence, reverted_by,
 };
 pub use markers::{Marker, added_markers};
-pub use message::{pull_number, pull_numbers};
+pub use message::{pull_number, pull_numbers, without_numbers};
 pub use patch::{Size, change_id};
 pub use pick::{Conflict, Merge, Pick, Picked, Trial, merge, pick, pick_with_markers, try_pick};
 pub use prerequisites::{Prerequisite, prerequisites};

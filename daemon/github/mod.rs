@@ -8,6 +8,7 @@ mod issues;
 mod pace;
 mod people;
 mod pulls;
+mod releases;
 pub mod webhook;
 
 pub use app::{App, Identity, Installation, Repository};
@@ -17,6 +18,7 @@ pub use error::Error;
 pub use issues::{Comment, Issue, IssueEvent, Label, Milestone, Reaction};
 pub use people::{Permission, User};
 pub use pulls::{MergeMethod, NewPull, Pull, Review};
+pub use releases::{Asset, Release};
 
 /// GitHub counts characters; counting bytes stays inside its limits either way.
 pub const BODY_LIMIT: usize = 65_536;

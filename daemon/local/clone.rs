@@ -92,7 +92,7 @@ impl LocalClone {
 }
 
 /// The branch that `origin` has checked out, or else the usual names, or else this clone's own.
-fn default_branch(repo: &Repository) -> String {
+pub fn default_branch(repo: &Repository) -> String {
     let pointed_to = |name| branch_of(repo.find_reference(name).ok()?.resolve().ok()?.name().ok()?);
     // A work tree's HEAD is whatever its owner is working on; a bare repository's is the default.
     let usual = || {

@@ -8,6 +8,6 @@ mod toolchain;
 mod verifier;
 
 pub use backport::{Backported, Request, backport};
-pub use clone::{Change, LocalClone};
+pub use clone::{Change, LocalClone, default_branch};
 pub use toolchain::{find_program, local_fleet};
 pub use verifier::{Verified, Verifier, Watcher};

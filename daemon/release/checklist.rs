@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::clock::Time;
 use crate::ids::Sha;
+use crate::text::markdown::{code, inline};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Checklist {
@@ -171,6 +172,15 @@ impl Finding {
 
     pub fn at(self, url: Option<String>) -> Self {
         Self { url, ..self }
+    }
+
+    /// The first few of `findings`, as sentences in Markdown.
+    pub fn prose(findings: &[Self]) -> String {
+        const SHOWN: usize = 5;
+        let sentence = |it: &Self| format!("{} {}.", code(&it.subject), inline(&it.text));
+        let more =
+            (findings.len() > SHOWN).then(|| format!("There are {} more.", findings.len() - SHOWN));
+        findings.iter().take(SHOWN).map(sentence).chain(more).collect::<Vec<_>>().join(" ")
     }
 }
 

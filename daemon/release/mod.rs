@@ -1,36 +1,32 @@
-//! Release checklists and the steps from branch cut to publication.
+//! Release checklists and the steps from branch cut to publication. `docs/releases.md` is the manual.
+//!
+//! A comment or a command stores an [`Order`]. The repository's one release task, [`reconcile`],
+//! carries the orders out and then brings each open [`Release`] and its issue up to date.
 
+mod announce;
+mod artifacts;
+mod assets;
 mod checklist;
+mod command;
+mod evidence;
+mod files;
+mod follow;
+mod notes;
+mod order;
+mod policy;
+mod reconcile;
 mod record;
+mod steps;
 mod version;
 
+pub use announce::{announce, send_announcement};
 pub use checklist::{Checklist, Finding, Item, ItemState, Question, Signature};
+pub use command::{Command, Step};
+pub use evidence::Line;
+pub use files::{Bump, VersionFiles};
+pub use notes::Notes;
+pub use order::{Order, Outcome, OutcomeStatus, Refused, obey};
+pub use policy::ReleasePolicy;
+pub use reconcile::reconcile;
 pub use record::{Ending, Page, Release, Seal, Stage};
 pub use version::{Named, Tag, Tags, Version};
-
-use crate::commands::{Refusal, Said};
-use crate::engine::{Again, Context, Result};
-
-/// Brings every open release up to date.
-pub fn reconcile(_cx: &Context<'_>) -> Result<Again> {
-    Ok(None)
-}
-
-/// Stores what a `/release` comment asks for. It runs in a transaction, so it calls no one.
-pub fn obey(
-    _cx: &Context<'_>,
-    _said: &Said,
-    _by_owner: bool,
-    _arguments: &str,
-) -> Result<Result<(), Refusal>> {
-    Ok(Err(Refusal::new("This build has no release commands.")))
-}
-
-/// Stores an announcement, once for each key.
-pub fn announce(_cx: &Context<'_>, _key: &str, _text: &str) -> Result<()> {
-    Ok(())
-}
-
-pub fn send_announcement(_cx: &Context<'_>, _key: &str) -> Result<Again> {
-    Ok(None)
-}

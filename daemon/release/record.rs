@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::checklist::{Checklist, Finding, Signature};
-use super::version::{Tag, Version};
+use super::version::{Tag, Tags, Version};
 use crate::clock::Time;
 use crate::ids::{Number, RunId};
 
@@ -103,6 +103,12 @@ impl Release {
 
     pub fn tag(&self) -> String {
         format!("v{}", self.version)
+    }
+
+    /// The seal, once its tag has been pushed.
+    pub fn sealed(&self, tags: &Tags) -> Option<&Seal> {
+        let tag = tags.release(self.version)?;
+        self.seal.as_ref().filter(|seal| seal.candidate.commit == tag.commit)
     }
 
     pub fn stage(&self) -> Stage {

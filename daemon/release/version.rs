@@ -40,6 +40,14 @@ impl Version {
     }
 }
 
+impl Named {
+    /// The version itself, or the first of the line.
+    pub fn version(self) -> Version {
+        let (Self::Exactly(version) | Self::NextOfLine(version)) = self;
+        version
+    }
+}
+
 /// Only the one spelling counts, so that no two tags name the same thing.
 fn number(digits: &str) -> Option<u32> {
     digits.parse().ok().filter(|number: &u32| number.to_string() == digits && digits.len() < 10)

@@ -1,7 +1,7 @@
 //! Releases, and the steps that were ordered for them.
 
 use super::{Json, Ledger, Result};
-use crate::release::{Release, Version};
+use crate::release::{Order, Release, Version};
 
 impl Ledger<'_> {
     pub fn release(self, version: Version) -> Result<Option<Release>> {
@@ -28,5 +28,23 @@ impl Ledger<'_> {
     pub fn save_release(self, release: &Release) -> Result<()> {
         let row = (self.repository, release.version.to_string(), release.is_open(), Json(release));
         self.store.execute("REPLACE INTO releases VALUES (?, ?, ?, ?)", row).map(drop)
+    }
+
+    pub fn release_order(self, key: &str) -> Result<Option<Order>> {
+        let sql = "SELECT record FROM release_orders WHERE repository = ? AND key = ?";
+        self.store.record(sql, (self.repository, key))
+    }
+
+    /// Those with no outcome yet, as they were given.
+    pub fn open_release_orders(self) -> Result<Vec<Order>> {
+        let sql = "SELECT record FROM release_orders WHERE repository = ? AND open ORDER BY rowid";
+        self.store.records(sql, [self.repository])
+    }
+
+    pub fn save_release_order(self, order: &Order) -> Result<()> {
+        let sql = "INSERT INTO release_orders VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
+                   SET open = excluded.open, record = excluded.record";
+        let row = (self.repository, &order.key, order.outcome.is_none(), Json(order));
+        self.store.execute(sql, row).map(drop)
     }
 }

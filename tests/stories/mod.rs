@@ -8,6 +8,7 @@ mod landing;
 mod people;
 mod picking;
 mod policy;
+mod releases;
 mod spine;
 mod trust;
 mod verdicts;

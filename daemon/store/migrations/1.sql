@@ -145,3 +145,12 @@ CREATE TABLE releases (
     record TEXT NOT NULL,
     PRIMARY KEY (repository, key)
 ) STRICT;
+
+CREATE TABLE release_orders (
+    repository INTEGER NOT NULL,
+    key TEXT NOT NULL,
+    open INTEGER NOT NULL,
+    record TEXT NOT NULL,
+    PRIMARY KEY (repository, key)
+) STRICT;
+CREATE INDEX release_orders_waiting ON release_orders (repository) WHERE open;

@@ -58,6 +58,13 @@ pub struct BuildSpec {
     pub snapshot: PathBuf,
 }
 
+impl BuildSpec {
+    /// What the suite's commands left in `$BUILD`, once the job has ended.
+    pub fn output(&self) -> PathBuf {
+        super::snapshot::Snapshot(self.snapshot.clone()).work().join("build")
+    }
+}
+
 /// The file that a build locks while it uses `warm`. Hold its [`std::fs::File::lock`] to remove the
 /// folder, and leave the file itself in place.
 pub fn warm_lock(warm: &Path) -> PathBuf {

@@ -1,0 +1,103 @@
+//! The steps that work on a plain clone.
+
+use std::path::Path;
+
+use anyhow::Context as _;
+use chrono::Utc;
+use serde_json::json;
+
+use super::{Options, print};
+use crate::cli::output::{self, Exit};
+use crate::config::{POLICY_PATH, Policy};
+use crate::git::{self, Committer};
+use crate::local::{LocalClone, default_branch};
+use crate::release::{
+    Bump, Command, Line, Named, Notes, Outcome, Release, Step, Tags, VersionFiles,
+};
+use crate::templates::Templates;
+
+pub fn run(command: &Command, options: &Options) -> anyhow::Result<Exit> {
+    anyhow::ensure!(
+        matches!(command.step, Step::Status | Step::Notes | Step::Bump),
+        "this step needs GitHub: give the operator's file with --config, and no --repo, --policy or --rev"
+    );
+    let LocalClone { repo, policy } = open(options)?;
+    let (tags, source) = (Tags::read(&repo)?, default_branch(&repo));
+    let named: Named = command.release.context("name the release, such as 3.4.1 or 3.4")?;
+    let version = tags.resolve(named);
+    let branch = policy.release.branch_of(version)?;
+    let is_uncut = git::resolve(&repo, &branch).is_err() && version == version.line();
+    let target = if is_uncut { &source } else { &branch };
+    let commit = match (&options.rev, tags.release(version)) {
+        (Some(revision), _) => git::resolve(&repo, revision)?,
+        (None, Some(tag)) if command.step != Step::Bump => tag.commit.0,
+        (None, _) => git::resolve(&repo, target)?,
+    };
+    let line = Line {
+        repo: &repo,
+        policy: &policy.release,
+        tags: &tags,
+        version,
+        branch: target,
+        commit,
+        source: git::resolve(&repo, &source)?,
+        url: None,
+    };
+    let outcome = match command.step {
+        Step::Bump => return bump(line, options),
+        Step::Notes => {
+            output::note("Grouping by label and crediting by login need GitHub.");
+            Outcome::of_notes(Notes::of_clone(line)?)
+        }
+        _ => Outcome::of_checklist(Release {
+            checklist: line.checklist()?,
+            candidate: tags.newest_candidate(version).cloned(),
+            ..Release::new(version, target.clone(), "", Utc::now())
+        }),
+    };
+    print(&outcome, &Templates::load(None)?, None, options.json)
+}
+
+/// A repository with no policy has the default one, as it does for the daemon.
+fn open(options: &Options) -> anyhow::Result<LocalClone> {
+    let folder = options.repo.as_deref().unwrap_or(Path::new("."));
+    let repo = git::open(folder)?;
+    let tip = git::resolve(&repo, &default_branch(&repo))?;
+    if options.policy.is_none() && git::read_file(&repo, tip, POLICY_PATH)?.is_none() {
+        return Ok(LocalClone { repo, policy: Policy::default() });
+    }
+    LocalClone::open(folder, options.policy.as_deref())
+}
+
+/// Leaves a branch, and touches neither the index nor the work tree.
+fn bump(line: Line<'_>, options: &Options) -> anyhow::Result<Exit> {
+    let Line { repo, version, branch: target, .. } = line;
+    let bump = VersionFiles::read(repo, line.policy, target, line.commit)?.bump(version)?;
+    let name = Bump::branch(target, version);
+    let commit = if options.dry_run || bump.edits.is_empty() {
+        None
+    } else if let Ok(existing) = repo.find_branch(&name, git2::BranchType::Local) {
+        let existing = existing.get().peel_to_commit()?;
+        anyhow::ensure!(
+            existing.tree_id() == bump.tree,
+            "{name} holds other work: delete it first"
+        );
+        Some(existing.id())
+    } else {
+        let (committer, title) =
+            (Committer::of_user(repo, Utc::now()), Bump::title(target, version));
+        let commit = committer.commit(repo, line.commit, bump.tree, &title)?;
+        repo.branch(&name, &repo.find_commit(commit)?, false)?;
+        Some(commit)
+    };
+    let document = json!({
+        "version": version, "target": target, "tree": bump.tree.to_string(), "edits": bump.edits,
+        "commit": commit.map(|commit| commit.to_string()), "branch": commit.map(|_| name),
+    });
+    if options.json {
+        output::json(&document)?;
+    } else {
+        output::line(Templates::load(None)?.render("release/bump.txt", &document)?.trim())?;
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,181 @@
+//! `stablehand release`.
+
+mod clone;
+mod daemon;
+
+use std::path::PathBuf;
+
+use anyhow::Context as _;
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Args, Subcommand};
+use serde_json::json;
+
+use super::output::{self, Exit};
+use crate::config::Config;
+use crate::release::{self, Named, Outcome, OutcomeStatus, Step};
+use crate::templates::Templates;
+
+#[derive(Args)]
+pub struct Release {
+    #[command(subcommand)]
+    step: Verb,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(Subcommand)]
+enum Verb {
+    /// Open a release's checklist
+    Start(Which),
+    /// Print the checklist, and exit with 1 while it blocks (also on a plain clone)
+    Status(Which),
+    /// Create a line's branch and backport label, and open the default branch's version bump
+    Cut {
+        #[command(flatten)]
+        which: Which,
+        /// The default branch's next version [default: the next minor one]
+        #[arg(long, value_name = "VERSION")]
+        next: Option<Named>,
+    },
+    /// Rewrite the version files through a pull request (on a plain clone, on a new branch)
+    Bump(Which),
+    /// Run the full gate on the branch's tip, then tag the next candidate
+    Rc(Which),
+    /// Tag the newest candidate if nothing blocks, draft the release and open the patch bump
+    Finalize(Which),
+    /// Publish the draft
+    Publish(Which),
+    /// List the changes since the previous release (also on a plain clone)
+    Notes(Which),
+    /// Tick a manual item
+    Tick(Mark),
+    /// Take back a tick or an override
+    Untick(Mark),
+    /// Set aside what blocks an item now, on record
+    Override(Excuse),
+    /// Excuse a test that failed in the candidate's run, on record
+    Waive(Excuse),
+}
+
+#[derive(Args)]
+struct Which {
+    /// Such as 3.4.1, or 3.4 for that line's next release [default: the only open one]
+    #[arg(id = "release", value_name = "VERSION")]
+    version: Option<Named>,
+}
+
+#[derive(Args)]
+struct Mark {
+    #[arg(id = "release", value_name = "VERSION")]
+    version: Named,
+    /// The item's key
+    item: String,
+}
+
+#[derive(Args)]
+struct Excuse {
+    #[arg(id = "release", value_name = "VERSION")]
+    version: Named,
+    /// The item's key, or the test's name
+    name: String,
+    #[arg(required = true, value_parser = NonEmptyStringValueParser::new())]
+    reason: Vec<String>,
+}
+
+#[derive(Args)]
+struct Options {
+    /// The operator's configuration, to act on GitHub through the daemon
+    #[arg(long, global = true, value_name = "FILE", env = "STABLEHAND_CONFIG")]
+    config: Option<PathBuf>,
+    /// With --config, which repository [default: the only one]
+    #[arg(long, global = true, value_name = "OWNER/NAME")]
+    repository: Option<String>,
+    /// Work on this plain clone [default without --config: the current one]
+    #[arg(long, global = true, value_name = "DIR")]
+    repo: Option<PathBuf>,
+    /// On a plain clone, the policy to use in place of the default branch's
+    #[arg(long, global = true, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// On a plain clone, the commit to work on [default: the release's tag, or its branch]
+    #[arg(long, global = true, value_name = "REV")]
+    rev: Option<String>,
+    /// Say what would happen, and change nothing
+    #[arg(long, global = true)]
+    dry_run: bool,
+    /// Print one JSON document
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+impl Release {
+    pub fn run(self) -> anyhow::Result<Exit> {
+        let Self { step, options } = self;
+        let (step, release) = step.into_step();
+        let command = release::Command { step, release, dry_run: options.dry_run };
+        let is_clone = options.repo.is_some() || options.policy.is_some() || options.rev.is_some();
+        let Some(file) = options.config.as_ref().filter(|_| !is_clone) else {
+            return clone::run(&command, &options);
+        };
+        let config = Config::load(file)
+            .context("--config is the operator's file; a plain clone's policy goes in --policy")?;
+        let templates = Templates::load(config.templates.as_deref())?;
+        let (outcome, url) = daemon::order(config, options.repository.as_deref(), command)?;
+        print(&outcome, &templates, Some(&url), options.json)
+    }
+}
+
+impl Verb {
+    fn into_step(self) -> (Step, Option<Named>) {
+        match self {
+            Self::Start(which) => (Step::Start, which.version),
+            Self::Status(which) => (Step::Status, which.version),
+            Self::Cut { which, next } => {
+                (Step::Cut { next: next.map(Named::version) }, which.version)
+            }
+            Self::Bump(which) => (Step::Bump, which.version),
+            Self::Rc(which) => (Step::Rc, which.version),
+            Self::Finalize(which) => (Step::Finalize, which.version),
+            Self::Publish(which) => (Step::Publish, which.version),
+            Self::Notes(which) => (Step::Notes, which.version),
+            Self::Tick(Mark { version, item }) => (Step::Tick { item }, Some(version)),
+            Self::Untick(Mark { version, item }) => (Step::Untick { item }, Some(version)),
+            Self::Override(Excuse { version, name, reason }) => {
+                (Step::Override { item: name, reason: reason.join(" ") }, Some(version))
+            }
+            Self::Waive(Excuse { version, name, reason }) => {
+                (Step::Waive { test: name, reason: reason.join(" ") }, Some(version))
+            }
+        }
+    }
+}
+
+fn print(
+    outcome: &Outcome,
+    templates: &Templates,
+    url: Option<&str>,
+    as_json: bool,
+) -> anyhow::Result<Exit> {
+    let Outcome { status, message, release, notes } = outcome;
+    anyhow::ensure!(*status != OutcomeStatus::Refused, "{message}");
+    let mut document = match (release, notes) {
+        (Some(release), _) => json!({
+            "version": release.version, "branch": release.branch, "stage": release.stage(),
+            "ready": release.checklist.is_ready(), "commit": release.checklist.commit,
+            "issue": release.issue, "candidate": release.candidate, "items": release.checklist.items,
+        }),
+        (_, Some(notes)) => serde_json::to_value(notes)?,
+        (None, None) => json!({}),
+    };
+    (document["status"], document["message"]) = (json!(status), json!(message));
+    if as_json {
+        output::json(&document)?;
+    } else if release.is_some() {
+        output::line(templates.render("release/status.txt", &document)?.trim())?;
+    } else if notes.is_some() {
+        let values = json!({ "notes": notes, "url": url, "mention": true });
+        output::line(templates.render("release/notes.md", &values)?.trim())?;
+    } else {
+        output::line(message)?;
+    }
+    Ok(Exit::passed_if(*status == OutcomeStatus::Done))
+}

@@ -1,0 +1,97 @@
+//! The backports that were asked for, or opened by hand, and how far they have come.
+
+use super::{Line, short};
+use crate::backport::{Request, State};
+use crate::clock::Time;
+use crate::engine::{Context, Result};
+use crate::gate::Standing;
+use crate::release::Finding;
+
+pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
+    let requests = cx.store.requests_to(line.branch)?;
+    let (previous, mut findings) = (previous_release(line)?, Vec::new());
+    let patience = cx.policy()?.backport.remind_after;
+    let owner = |login: &str, since: Time| match since + patience <= cx.now() {
+        true => format!("stalled since {}; owner: {login}", since.format("%F")),
+        false => format!("owner: {login}"),
+    };
+    for (at, request) in requests.iter().enumerate() {
+        let was_asked_again =
+            || requests[at + 1..].iter().any(|later| later.anchor == request.anchor);
+        if request.is_live() {
+            let (state, owner) =
+                (describe(cx, request)?, owner(&request.asked_by, request.changed_at()));
+            findings.push(line.about_issue(request.anchor, true, format!("{state}; {owner}")));
+        } else if request.changed_at() >= previous && !was_asked_again() {
+            // A backport can merge between the fetch and this look at the store.
+            let is_ahead =
+                matches!(request.state, State::Landed { commit, .. } if !line.contains(commit.0));
+            let place = if is_ahead { ", which this commit lacks" } else { "" };
+            let text = format!("{}{place}", describe(cx, request)?);
+            findings.push(line.about_issue(request.anchor, is_ahead, text));
+        }
+    }
+    for backport in cx.store.open_backports(line.branch)? {
+        let serves = |request: &Request| request.is_live() && request.pull() == Some(backport.pull);
+        let Some(pull) = cx.store.pull(backport.pull)?.filter(|_| !requests.iter().any(serves))
+        else {
+            continue;
+        };
+        let standing = standing(&backport.standing);
+        let text = format!("is open and {standing}; {}", owner(&pull.author, pull.updated_at));
+        // Anyone can open a pull request, so a stranger's holds nothing up until it is approved.
+        findings.push(line.about_issue(backport.pull, backport.vouched, text));
+    }
+    Ok(findings)
+}
+
+/// When the commit of the line's previous release was made. What ended earlier is its business.
+fn previous_release(line: Line<'_>) -> Result<Time> {
+    let mut earlier = line.tags.before(line.version);
+    let previous = earlier.find(|(version, _)| version.line() == line.version.line());
+    let commit = previous.map(|(_, tag)| line.repo.find_commit(tag.commit.0)).transpose()?;
+    let seconds = commit.map_or(0, |commit| commit.time().seconds());
+    Ok(Time::from_timestamp_secs(seconds).unwrap_or_default())
+}
+
+fn describe(cx: &Context<'_>, request: &Request) -> Result<String> {
+    Ok(match &request.state {
+        State::Asked | State::Shadowed { .. } => "is not picked yet".into(),
+        State::AwaitingMerge { .. } => "has not merged yet".into(),
+        State::ProbablyPresent { commit, .. } => {
+            format!("is probably there as {}, which a maintainer must confirm", short(commit.0))
+        }
+        State::Reverted { by } => format!("is held, because {} reverted it", short(by.0)),
+        State::Waiting { .. } => "waits for other backports".into(),
+        State::Conflict => {
+            let record = cx.store.conflict(request.id)?;
+            let conflicts = record.iter().flat_map(|record| &record.conflict.paths);
+            let paths: Vec<_> = conflicts.take(3).map(|conflict| conflict.path.as_str()).collect();
+            format!("conflicts in {}", paths.join(", "))
+        }
+        State::Stuck { .. } => "is stuck, because GitHub will not take it".into(),
+        State::Open { pull } => {
+            let known = cx.store.backport(*pull)?.map_or(Standing::New, |known| known.standing);
+            format!("is open as #{pull}, which {}", standing(&known))
+        }
+        State::Landed { pull, .. } => format!("landed as #{pull}"),
+        State::Present { .. } => "was there already".into(),
+        State::Withdrawn { .. } => "was declined".into(),
+        State::Refused { .. } => "was refused".into(),
+    })
+}
+
+fn standing(standing: &Standing) -> &'static str {
+    match standing {
+        Standing::Passed | Standing::Stale => "waits to be merged",
+        Standing::Failed | Standing::ChecksFailed => "failed the gate",
+        Standing::Markers { .. } | Standing::MergeConflict { .. } => "has conflicts",
+        Standing::NeedsApproval => "needs approval to be tested",
+        Standing::New | Standing::Testing | Standing::WaitingForChecks => "is being tested",
+        Standing::Landed { .. } | Standing::Closed => "has just been closed",
+        Standing::NoChange
+        | Standing::SharedHead { .. }
+        | Standing::Unplannable { .. }
+        | Standing::Incomplete => "could not be verified",
+    }
+}

@@ -1,0 +1,73 @@
+//! Whether the full matrix and the outside checks passed on the exact commit.
+
+use stablehand_verify::matrix::{self, Plan, Scope};
+
+use super::{Line, short};
+use crate::engine::{Context, Fault, Result};
+use crate::gate::{Owner, Run, RunState};
+use crate::github::Outcome;
+use crate::ids::Sha;
+use crate::release::Finding;
+
+pub(in crate::release) fn full_plan(cx: &Context<'_>, branch: &str) -> Result<Plan> {
+    matrix::plan(&cx.policy()?.gate, branch, Scope::Full)
+        .map_err(|error| Fault::Operator(format!("cannot plan a run of {branch}: {error}")))
+}
+
+/// The release's newest run on this commit, unless it was cancelled.
+pub(in crate::release) fn last_run(cx: &Context<'_>, line: Line<'_>) -> Result<Option<Run>> {
+    let runs = cx.store.runs_of(&Owner::Release(line.version.to_string()))?;
+    let stands = |run: &Run| matches!(run.state, RunState::Running { .. } | RunState::Done { .. });
+    Ok(runs.into_iter().rfind(|run| run.head.0 == line.commit && stands(run)))
+}
+
+/// Each subject names the commit, so that an override ends with it.
+pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
+    let plan = full_plan(cx, line.branch)?;
+    let mut findings = match last_run(cx, line)? {
+        Some(run) => of_run(cx, line, &run, &plan)?,
+        None => vec![line.about_commit(
+            line.commit,
+            true,
+            "has had no full run: /release rc starts one",
+        )],
+    };
+    for (name, outcome) in cx.github.outside_checks(Sha(line.commit), &plan.required_checks)? {
+        let subject = format!("{name} on {}", short(line.commit));
+        let finding = match outcome {
+            Outcome::Passed => Finding::note(subject, "passed"),
+            Outcome::Pending => Finding::blocker(subject, "has not reported a result"),
+            Outcome::Failed => Finding::blocker(subject, "failed"),
+        };
+        findings.push(finding.at(line.link(&format!("commit/{}/checks", line.commit))));
+    }
+    Ok(findings)
+}
+
+fn of_run(cx: &Context<'_>, line: Line<'_>, run: &Run, plan: &Plan) -> Result<Vec<Finding>> {
+    let about = |blocks, text: String| {
+        let url = run.url(cx).or_else(|| line.link(&format!("commit/{}", run.head)));
+        let subject = format!("run {} on {}", run.id, short(line.commit));
+        Finding { blocks, url, ..Finding::note(subject, text) }
+    };
+    let Some(report) = cx.store.report(run.id)?.filter(|_| !run.is_live()) else {
+        return Ok(vec![about(true, "has not finished".into())]);
+    };
+    let mut findings = vec![if !run.passed() {
+        about(true, format!("did not pass: {}", report.reasons.join(" ")))
+    } else if !run.scope.covers(plan) {
+        about(true, "passed under an earlier policy: /release rc runs it again".into())
+    } else {
+        let (lanes, tests) = (report.lanes.len(), report.tests.passed());
+        about(false, format!("passed (lanes: {lanes}, tests: {tests})"))
+    }];
+    for waiver in &report.waivers {
+        let text = format!("was waived by {}: {}", waiver.by, waiver.reason);
+        findings.push(Finding::note(&waiver.test, text).at(run.url(cx)));
+    }
+    for failure in report.failures.iter().filter(|it| !it.blocking && it.waiver.is_none()) {
+        let text = format!("does not block in {}: {}", failure.lane, failure.explanation);
+        findings.push(Finding::note(failure.subject.name(), text).at(run.url(cx)));
+    }
+    Ok(findings)
+}

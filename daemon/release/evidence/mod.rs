@@ -1,0 +1,208 @@
+//! Computes a checklist from git, the store and GitHub.
+
+mod backports;
+mod gate;
+mod repairs;
+mod wanted;
+
+use std::collections::BTreeMap;
+
+use git2::{Oid, Repository};
+
+pub(super) use gate::{full_plan, last_run};
+
+use super::{Checklist, Finding, Item, ItemState, Question, Release, ReleasePolicy};
+use super::{Tags, Version, VersionFiles};
+use crate::engine::{Context, Result};
+use crate::ids::{Number, Sha};
+use crate::text::{digest, short_id};
+
+/// A release at one commit of its branch. This much is known without GitHub.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    pub repo: &'a Repository,
+    pub policy: &'a ReleasePolicy,
+    pub tags: &'a Tags,
+    pub version: Version,
+    pub branch: &'a str,
+    pub commit: Oid,
+    /// The tip of the branch where changes land first.
+    pub source: Oid,
+    /// The repository's web address.
+    pub url: Option<&'a str>,
+}
+
+impl<'a> Line<'a> {
+    pub(super) fn new(
+        cx: &'a Context<'_>,
+        release: &'a Release,
+        tags: &'a Tags,
+        commit: Sha,
+    ) -> Result<Self> {
+        Ok(Self {
+            repo: cx.git(),
+            policy: &cx.policy()?.release,
+            tags,
+            version: release.version,
+            branch: &release.branch,
+            commit: commit.0,
+            source: cx.tip(&cx.repository.default_branch).unwrap_or(commit).0,
+            url: Some(&cx.repository.url),
+        })
+    }
+
+    /// All that a plain clone can say.
+    pub fn checklist(self) -> anyhow::Result<Checklist> {
+        let mut items = Vec::new();
+        for question in Question::ALL {
+            items.push(question.answer(match question {
+                Question::Repairs => Some(repairs::find(self)?),
+                Question::Versions => Some(self.versions()?),
+                Question::Candidate => Some(vec![self.candidate()]),
+                _ => None,
+            }));
+        }
+        items.extend(manual_items(self.policy, ItemState::NeedsGithub));
+        Ok(Checklist { commit: Some(Sha(self.commit)), items })
+    }
+
+    pub(super) fn versions(self) -> anyhow::Result<Vec<Finding>> {
+        let files = VersionFiles::read(self.repo, self.policy, self.branch, self.commit)?;
+        if files.is_empty() {
+            return Ok(vec![Finding::note("The policy", "names no version files")]);
+        }
+        let link = |finding: Finding| {
+            let path = finding.subject.split('/').map(crate::github::segment);
+            let url =
+                self.link(&format!("blob/{}/{}", self.commit, path.collect::<Vec<_>>().join("/")));
+            finding.at(url)
+        };
+        Ok(files.disagreements(self.version)?.into_iter().map(link).collect())
+    }
+
+    fn candidate(self) -> Finding {
+        let is_here = |commit: Sha| commit.0 == self.commit;
+        if let Some(tag) = self.tags.release(self.version).filter(|tag| !is_here(tag.commit)) {
+            let text = "is on another commit already, and a tag is never moved";
+            return Finding::blocker(&tag.name, text)
+                .at(self.link(&format!("commit/{}", tag.commit)));
+        }
+        let Some(tag) = self.tags.newest_candidate(self.version) else {
+            return Finding::blocker(self.branch, "has no candidate: /release rc makes one");
+        };
+        if is_here(tag.commit) {
+            Finding::note(&tag.name, "is the tip").at(self.link(&format!("commit/{}", tag.commit)))
+        } else {
+            Finding::blocker(&tag.name, "is behind: the branch has moved, so /release rc again")
+                .at(self.link(&format!("compare/{}...{}", tag.commit, self.commit)))
+        }
+    }
+
+    /// Whether `commit` is in its history.
+    fn contains(self, commit: Oid) -> bool {
+        commit == self.commit || self.repo.graph_descendant_of(self.commit, commit).unwrap_or(false)
+    }
+
+    fn link(self, path: &str) -> Option<String> {
+        self.url.map(|url| format!("{url}/{path}"))
+    }
+
+    fn about_issue(self, number: Number, blocks: bool, text: impl Into<String>) -> Finding {
+        let url = self.link(&format!("issues/{number}"));
+        Finding { blocks, url, ..Finding::note(format!("#{number}"), text) }
+    }
+
+    fn about_commit(self, commit: Oid, blocks: bool, text: impl Into<String>) -> Finding {
+        let url = self.link(&format!("commit/{commit}"));
+        Finding { blocks, url, ..Finding::note(short(commit), text) }
+    }
+}
+
+fn short(commit: Oid) -> String {
+    short_id(&commit.to_string()).to_owned()
+}
+
+fn manual_items(policy: &ReleasePolicy, state: ItemState) -> impl Iterator<Item = Item> {
+    policy.manual.iter().map(move |item| Item::manual(&item.key, &item.title, state))
+}
+
+/// Carries costly findings from one computation to the next, and drops those not asked for again.
+struct Memory<'a> {
+    old: &'a BTreeMap<String, Vec<Finding>>,
+    new: BTreeMap<String, Vec<Finding>>,
+}
+
+impl Memory<'_> {
+    /// `grounds` must name all that `find` depends on.
+    fn recall(
+        &mut self,
+        grounds: &str,
+        find: impl FnOnce() -> Result<Vec<Finding>>,
+    ) -> Result<Vec<Finding>> {
+        let key = digest(grounds);
+        let findings = self.old.get(&key).cloned().map_or_else(find, Ok)?;
+        self.new.insert(key, findings.clone());
+        Ok(findings)
+    }
+}
+
+/// Brings the checklist of `release` up to date, and stores nothing.
+pub(super) fn compute(cx: &Context<'_>, release: &mut Release, tags: &Tags) -> Result<()> {
+    release.candidate = tags.newest_candidate(release.version).cloned();
+    let mut checklist = match (release.sealed(tags), cx.tip(&release.branch)) {
+        // What was tagged stays as it was judged. Only a new blocker can still stop publication.
+        (Some(seal), _) => {
+            let mut checklist = seal.checklist.clone();
+            let is_blockers = |item: &&mut Item| item.key == Question::Blockers.key();
+            if let Some(item) = checklist.items.iter_mut().find(is_blockers)
+                && !release.is_public()
+            {
+                let line = Line::new(cx, release, tags, seal.candidate.commit)?;
+                *item = Question::Blockers.answer(Some(wanted::blockers(cx, line, release)?));
+            }
+            checklist
+        }
+        (None, Some(tip)) => {
+            let mut memory = Memory { old: &release.remembered, new: BTreeMap::new() };
+            let checklist = at_tip(cx, release, Line::new(cx, release, tags, tip)?, &mut memory)?;
+            release.remembered = memory.new;
+            checklist
+        }
+        (None, None) => {
+            let uncut = Finding::blocker(&release.branch, "does not exist: /release cut makes it");
+            let mut items = vec![Question::Candidate.answer(Some(vec![uncut]))];
+            items.extend(manual_items(&cx.policy()?.release, ItemState::Blocked));
+            Checklist { commit: None, items }
+        }
+    };
+    for item in &mut checklist.items {
+        *item = item.clone().signed(release.signatures.get(&item.key));
+    }
+    release.checklist = checklist;
+    Ok(())
+}
+
+fn at_tip(
+    cx: &Context<'_>,
+    release: &Release,
+    line: Line<'_>,
+    memory: &mut Memory<'_>,
+) -> Result<Checklist> {
+    let mut items = Vec::new();
+    for question in Question::ALL {
+        items.push(question.answer(Some(match question {
+            Question::Backports => backports::find(cx, line)?,
+            Question::Wanted => wanted::find(cx, line, memory)?,
+            Question::Repairs => {
+                let grounds = format!("repairs {} {} {:?}", line.commit, line.source, line.url);
+                memory.recall(&grounds, || Ok(repairs::find(line)?))?
+            }
+            Question::Blockers => wanted::blockers(cx, line, release)?,
+            Question::Versions => line.versions()?,
+            Question::Gate => gate::find(cx, line)?,
+            Question::Candidate => vec![line.candidate()],
+        })));
+    }
+    items.extend(manual_items(line.policy, ItemState::Blocked));
+    Ok(Checklist { commit: Some(Sha(line.commit)), items })
+}

@@ -1,0 +1,103 @@
+//! What people have marked on GitHub: pull requests meant for the release, and its blockers.
+
+use std::collections::BTreeMap;
+
+use super::{Line, Memory, short};
+use crate::backport::State;
+use crate::engine::{Context, Fault, Result};
+use crate::git::{self, Original, Presence};
+use crate::github::Issue;
+use crate::ids::Sha;
+use crate::release::{Finding, Release};
+use crate::store::{KnownPull, PullState};
+
+pub(super) fn blockers(
+    cx: &Context<'_>,
+    line: Line<'_>,
+    release: &Release,
+) -> Result<Vec<Finding>> {
+    let label = line.policy.blocker_label.0.render(line.version)?;
+    let open = cx.github.issues_labelled(&label, "open")?.into_iter();
+    let open = open.filter(|issue| Some(issue.number) != release.issue);
+    Ok(open
+        .map(|issue| line.about_issue(issue.number, true, format!("is open: {}", issue.title)))
+        .collect())
+}
+
+pub(super) fn find(
+    cx: &Context<'_>,
+    line: Line<'_>,
+    memory: &mut Memory<'_>,
+) -> Result<Vec<Finding>> {
+    let labelled = cx.github.issues_labelled(&line.policy.label.0.render(line.version)?, "all")?;
+    let planned = cx.github.issues_in_milestone(&line.policy.milestone.render(line.version)?)?;
+    let marked = labelled.into_iter().chain(planned).filter(Issue::is_pull);
+    let marked: BTreeMap<_, _> = marked.map(|issue| (issue.number, issue)).collect();
+    let mut findings = Vec::new();
+    for (number, issue) in marked {
+        if issue.closed_at.is_none() {
+            findings.push(line.about_issue(
+                number,
+                true,
+                format!("has not merged: {}", issue.title),
+            ));
+            continue;
+        }
+        let is_current = |known: &KnownPull| {
+            known.landed_as.is_some()
+                || (known.state == PullState::Closed && known.closed_at == issue.closed_at)
+        };
+        let pull = match cx.store.pull(number)?.filter(is_current) {
+            Some(known) => Some(known),
+            None => cx.read_pull(number)?.map(|(_, known)| known),
+        };
+        let Some(pull) = pull.filter(|pull| pull.state != PullState::Closed) else { continue };
+        let landed =
+            pull.landed_as.ok_or_else(|| Fault::not_yet(format!("the merge of #{number}")))?;
+        let mut requests = cx.store.requests_of(number)?.into_iter();
+        let state = requests.rfind(|request| request.target == line.branch);
+        let state = state.map(|request| request.state);
+        let grounds = format!("wanted {number} {} {state:?} {:?}", line.commit, line.url);
+        findings.extend(memory.recall(&grounds, || {
+            let (blocks, text) = whereabouts(cx, line, (&pull, landed), state.as_ref())?;
+            Ok(vec![line.about_issue(number, blocks, text)])
+        })?);
+    }
+    Ok(findings)
+}
+
+/// Whether a merged pull request is missing, and the reason to think so or not. `request` is what
+/// became of its backport.
+fn whereabouts(
+    cx: &Context<'_>,
+    line: Line<'_>,
+    (pull, landed): (&KnownPull, Sha),
+    request: Option<&State>,
+) -> Result<(bool, String)> {
+    if line.contains(landed.0) && git::reverted_by(line.repo, line.commit, landed.0)?.is_none() {
+        return Ok((false, format!("is there as {}", short(landed.0))));
+    }
+    cx.fetch_commits_of(pull)?;
+    let commits =
+        git::merged_commits(line.repo, landed.0, pull.head.0, pull.base_commit.0)?.commits;
+    let (number, title) = (Some(pull.number.0.cast_unsigned()), Some(pull.title.as_str()));
+    let presence =
+        git::presence(line.repo, line.commit, Original { commits: &commits, number, title })?;
+    Ok(match (presence, request) {
+        (Presence::Present(seen), _)
+        | (Presence::Probably(seen), Some(State::Landed { .. } | State::Present { .. })) => {
+            (false, format!("is there as {}", short(seen.commit)))
+        }
+        (Presence::Probably(seen), _) => {
+            let (commit, evidence) = (short(seen.commit), seen.evidence);
+            (true, format!("may be there as {commit} ({evidence}): /backport it, then confirm"))
+        }
+        (Presence::Absent { .. }, Some(State::Present { commit: None, .. })) => {
+            (false, "changes nothing on the branch".into())
+        }
+        (Presence::Absent { .. }, Some(State::Landed { pull, .. })) => {
+            (true, format!("landed as #{pull}, but the branch does not show it: was it reverted?"))
+        }
+        (Presence::Absent { .. }, _) => (true, format!("is not on the branch: {}", pull.title)),
+    })
+}

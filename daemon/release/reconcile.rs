@@ -1,0 +1,101 @@
+//! The task that carries out a repository's orders and keeps its checklists current.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::steps::{self, Progress};
+use super::{Order, Outcome, OutcomeStatus, Refused, Step, follow};
+use crate::engine::{Again, Context, Fault, Result};
+use crate::github;
+use crate::text::markdown::inline;
+
+/// A step that has failed for this long is no longer what its owner expects to happen.
+const PATIENCE: Duration = Duration::from_secs(86_400);
+
+/// With no order and no open release, this costs two queries and no call.
+pub fn reconcile(cx: &Context<'_>) -> Result<Again> {
+    let (mut again, mut faults) = (Vec::new(), Vec::new());
+    let orders = cx.store.open_release_orders()?;
+    if !orders.is_empty() {
+        cx.fetch(&[])?;
+    }
+    let mut stalled = BTreeSet::new();
+    for mut order in orders {
+        // A release's orders keep their sequence through faults, but hold up no other release.
+        let progress = steps::name_release(cx, &mut order).and_then(|version| {
+            if stalled.contains(&version) {
+                return Ok(Progress::waiting("an earlier step of this release", None));
+            }
+            steps::attempt(cx, &mut order, version)
+        });
+        match progress.or_else(|fault| as_refusal(cx, &order, fault)) {
+            Ok(Progress::Ended(outcome)) => end(cx, order, *outcome)?,
+            Ok(Progress::Waiting { what, until }) => {
+                cx.store.save_release_order(&Order { waiting_for: Some(what), ..order })?;
+                again.extend(until);
+            }
+            Err(fault) => {
+                stalled.extend(order.version);
+                let waiting_for = Some(format!("another try, after this: {}", cause(&fault)));
+                cx.store.save_release_order(&Order { waiting_for, ..order })?;
+                faults.push(fault);
+            }
+        }
+    }
+    for mut release in cx.store.open_releases()? {
+        faults.extend(follow::follow(cx, &mut release).err());
+        // Not all that a checklist rests on has a webhook.
+        again.extend(release.is_open().then(|| cx.now() + cx.daemon.config.timing.sweep));
+    }
+    // The fault that is tried again soonest speaks for all.
+    faults.sort_by_key(|fault| matches!(fault, Fault::Operator(_)));
+    faults.into_iter().next().map_or(Ok(again.into_iter().min()), Err)
+}
+
+/// What trying again will not mend is told to the person who asked.
+fn as_refusal(cx: &Context<'_>, order: &Order, fault: Fault) -> Result<Progress> {
+    let is_objection = |error: &anyhow::Error| {
+        error.downcast_ref::<github::Error>().is_some_and(|error| error.objection().is_some())
+    };
+    let message = match &fault {
+        Fault::Passing(error) if error.is::<Refused>() => error.to_string(),
+        Fault::Passing(error) if !is_objection(error) && cx.now() < order.at + PATIENCE => {
+            return Err(fault);
+        }
+        Fault::Limited(_) => return Err(fault),
+        _ => format!("{}. Mend that, then repeat the step.", inline(&cause(&fault))),
+    };
+    Ok(Outcome::new(OutcomeStatus::Refused, message).into())
+}
+
+fn cause(fault: &Fault) -> String {
+    match fault {
+        Fault::Passing(error) => format!("{error:#}"),
+        Fault::Limited(until) => format!("GitHub's rate limits last until {until}"),
+        Fault::Operator(message) => message.clone(),
+    }
+}
+
+fn end(cx: &Context<'_>, order: Order, outcome: Outcome) -> Result<()> {
+    let is_tick = matches!(order.command.step, Step::Tick { .. } | Step::Untick { .. });
+    let speaks_for_itself =
+        is_tick && !order.command.dry_run && outcome.status == OutcomeStatus::Done;
+    let reply = order.issue.filter(|_| !speaks_for_itself).map(|issue| {
+        let stage = outcome.release.as_ref().map(super::Release::stage);
+        let values = json!({
+            "order": order, "outcome": outcome, "stage": stage, "url": cx.repository.url,
+            "release": outcome.release, "notes": outcome.notes, "mention": false,
+        });
+        cx.render("release/reply.md", &values).map(|text| (issue, text))
+    });
+    let reply = reply.transpose()?;
+    cx.store.atomically(|| {
+        if let Some((issue, text)) = reply {
+            cx.post(issue, &format!("reply {}", order.key), text.trim())?;
+        }
+        let ended = Order { waiting_for: None, outcome: Some(outcome), ..order };
+        Ok(cx.store.save_release_order(&ended)?)
+    })
+}

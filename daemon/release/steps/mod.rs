@@ -1,0 +1,210 @@
+//! The steps. Each looks at how things stand and does what is missing, so any can be repeated.
+
+mod bump;
+mod candidate;
+mod cut;
+mod finalize;
+mod sign;
+
+use std::time::Duration;
+
+use super::order::refuse;
+use super::{Ending, evidence, follow};
+use super::{Line, Named, Notes, Order, Outcome, OutcomeStatus, Release, Step, Tags, Version};
+use crate::clock::Time;
+use crate::engine::{Context, Result};
+use crate::git::mirror::Push;
+use crate::ids::Sha;
+use crate::text::markdown::{code, fence, inline};
+
+const LONGEST_POLL: Duration = Duration::from_secs(60);
+
+pub(super) enum Progress {
+    Ended(Box<Outcome>),
+    /// With no time, something else wakes the task.
+    Waiting {
+        what: String,
+        until: Option<Time>,
+    },
+}
+
+impl Progress {
+    pub fn waiting(what: impl Into<String>, until: Option<Time>) -> Self {
+        Self::Waiting { what: what.into(), until }
+    }
+}
+
+impl From<Outcome> for Progress {
+    fn from(outcome: Outcome) -> Self {
+        Self::Ended(Box::new(outcome))
+    }
+}
+
+fn done(message: impl Into<String>) -> Result<Progress> {
+    Ok(Outcome::new(OutcomeStatus::Done, message).into())
+}
+
+/// Works out which release an order means, once.
+pub(super) fn name_release(cx: &Context<'_>, order: &mut Order) -> Result<Version> {
+    if let Some(version) = order.version {
+        return Ok(version);
+    }
+    let (releases, step) = (cx.store.releases()?, &order.command.step);
+    let commented = releases.iter().find(|it| it.issue.is_some() && it.issue == order.issue);
+    let looks_ahead = matches!(step, Step::Start | Step::Cut { .. } | Step::Bump);
+    let mut open = releases.iter().filter(|it| it.is_open() && !looks_ahead).map(|it| it.version);
+    let version = match (order.command.release, commented) {
+        (Some(Named::Exactly(version)), _) => version,
+        (Some(Named::NextOfLine(line)), _) if matches!(step, Step::Cut { .. }) => line,
+        (Some(named @ Named::NextOfLine(line)), _) => {
+            let mut of_line = open.filter(|version| version.line() == line);
+            match (of_line.next(), of_line.next()) {
+                (Some(one), Some(other)) => return refuse(format!("Say which: {one} or {other}.")),
+                (Some(version), None) => version,
+                (None, _) => Tags::read(cx.git())?.resolve(named),
+            }
+        }
+        (None, Some(release)) => release.version,
+        (None, None) => match (open.next(), open.next()) {
+            (Some(only), None) => only,
+            _ => return refuse("Name the release after the step, such as `3.4.1` or `3.4`."),
+        },
+    };
+    order.version = Some(version);
+    cx.store.save_release_order(order)?;
+    Ok(version)
+}
+
+/// One attempt at one order.
+struct Attempt<'a> {
+    cx: &'a Context<'a>,
+    order: &'a mut Order,
+    /// Stored only if `is_known`, or once a step opens it.
+    release: Release,
+    is_known: bool,
+    tags: Tags,
+    dry_run: bool,
+}
+
+pub(super) fn attempt(cx: &Context<'_>, order: &mut Order, version: Version) -> Result<Progress> {
+    let known = cx.store.release(version)?;
+    let branch = cx.policy()?.release.branch_of(version)?;
+    let (step, is_known) = (order.command.step.clone(), known.is_some());
+    let release = known.unwrap_or_else(|| Release::new(version, branch, &order.by, cx.now()));
+    // In shadow mode a checklist is still kept, for the board.
+    let dry_run = order.command.dry_run || (cx.is_shadow() && step != Step::Start);
+    let mut attempt =
+        Attempt { cx, order, release, is_known, tags: Tags::read(cx.git())?, dry_run };
+    match step {
+        Step::Start => attempt.start(),
+        Step::Status => attempt.status(),
+        Step::Notes => attempt.notes(),
+        Step::Cut { next } => attempt.cut(next),
+        Step::Bump => attempt.bump(),
+        Step::Rc => attempt.candidate(),
+        Step::Finalize => attempt.finalize(),
+        Step::Publish => attempt.publish(),
+        Step::Tick { item } => attempt.tick(&item),
+        Step::Untick { item } => attempt.untick(&item),
+        Step::Override { item, reason } => attempt.overrule(&item, &reason),
+        Step::Waive { test, reason } => attempt.waive(&test, &reason),
+    }
+}
+
+impl Attempt<'_> {
+    fn start(&mut self) -> Result<Progress> {
+        let version = self.release.version;
+        let is_released = self.tags.release(version).is_some() && !self.is_known;
+        if is_released || self.release.ending == Some(Ending::Finished) {
+            return refuse(format!("{version} is released. The next is {}.", version.next_patch()));
+        }
+        self.expect_maintained()?;
+        if self.dry_run {
+            return done(format!("Would open the checklist of {version}, unless it is open."));
+        }
+        done(self.open_checklist()?)
+    }
+
+    fn status(&mut self) -> Result<Progress> {
+        if self.release.ending != Some(Ending::Finished) {
+            evidence::compute(self.cx, &mut self.release, &self.tags)?;
+        }
+        Ok(Outcome::of_checklist(self.release.clone()).into())
+    }
+
+    fn notes(&self) -> Result<Progress> {
+        let tagged = self.tags.release(self.release.version).map(|tag| tag.commit);
+        let line = self.line(tagged.map_or_else(|| self.tip(), Ok)?)?;
+        Ok(Outcome::of_notes(Notes::of_github(self.cx, line)?).into())
+    }
+
+    /// Returns a sentence that says where it is.
+    fn open_checklist(&mut self) -> Result<String> {
+        if let (Some(_), Some(issue)) = (self.release.ending.take(), self.release.issue)
+            && self.cx.github.issue(issue)?.is_some()
+        {
+            self.cx.github.edit_issue(issue, &serde_json::json!({ "state": "open" }))?;
+        }
+        self.save()?;
+        follow::follow(self.cx, &mut self.release)?;
+        let place = self.release.issue.map_or("on the board".into(), |issue| format!("#{issue}"));
+        Ok(format!("The checklist of {} is {place}.", self.release.version))
+    }
+
+    fn save(&self) -> Result<()> {
+        Ok(self.cx.store.save_release(&self.release)?)
+    }
+
+    fn line(&self, commit: Sha) -> Result<Line<'_>> {
+        Line::new(self.cx, &self.release, &self.tags, commit)
+    }
+
+    fn tip(&self) -> Result<Sha> {
+        let branch = &self.release.branch;
+        let uncut = || refuse(format!("{} does not exist. `/release cut` makes it.", code(branch)));
+        self.cx.tip(branch).map_or_else(uncut, Ok)
+    }
+
+    fn expect_open(&self) -> Result<()> {
+        let version = self.release.version;
+        if self.is_known && self.release.ending != Some(Ending::Abandoned) {
+            return Ok(());
+        }
+        refuse(format!("{version} has no open checklist. `/release start {version}` opens it."))
+    }
+
+    fn expect_maintained(&self) -> Result<()> {
+        let branch = &self.release.branch;
+        if let Some(reason) = self.cx.policy()?.branches.closed.get(branch) {
+            let reason = inline(reason);
+            return refuse(format!("{} is closed: {reason}", code(branch)));
+        }
+        if self.cx.is_maintained(branch)? {
+            return Ok(());
+        }
+        refuse(format!("{} is not among the policy's `branches.maintained`.", code(branch)))
+    }
+
+    /// The longer it has waited, the less often it looks.
+    fn poll(&self, what: &str) -> Result<Progress> {
+        let (now, shortest) = (self.cx.now(), self.cx.daemon.config.timing.poll);
+        let waited = (now - self.order.at).to_std().unwrap_or_default();
+        Ok(Progress::waiting(what, Some(now + (waited / 10).min(LONGEST_POLL).max(shortest))))
+    }
+
+    fn push(&self, push: &Push) -> Result<()> {
+        self.cx.push(push)?.or_else(|reason| {
+            refuse(format!(
+                "GitHub refused {}:\n\n{}",
+                code(&push.reference),
+                fence(&reason, "text")
+            ))
+        })
+    }
+
+    /// The lease is that the tag does not exist, so none is ever moved.
+    fn push_tag(&self, name: &str, commit: Sha, message: &str) -> Result<()> {
+        let tag = self.cx.committer().tag(self.cx.git(), name, commit.0, message)?;
+        self.push(&Push { reference: format!("refs/tags/{name}"), from: None, to: Some(tag) })
+    }
+}

@@ -1,0 +1,148 @@
+//! `stablehand release` on a plain clone.
+
+use std::process::Output;
+
+use crate::support::{WorkTree, json, stablehand, stderr, stdout};
+
+const BRANCH: &str = "branch/1.2.x";
+
+const POLICY: &str = r#"
+[[release.versions]]
+files = ["VERSION"]
+pattern = '^(\d\S+)$'
+value = "{{ version }}"
+
+[[release.versions]]
+files = ["a/version.sh", "b/version.h"]
+pattern = 'NUMBER=(\d+)'
+value = "{{ major * 10000 + minor * 100 + patch }}"
+"#;
+
+/// Released as 1.2.0, and left on `main`.
+fn project() -> WorkTree {
+    let tree = WorkTree::new();
+    tree.commit(
+        "Start",
+        &[
+            (".github/stablehand.toml", POLICY),
+            ("VERSION", "\u{feff}1.2.0\r\n"),
+            ("a/version.sh", "NUMBER=10200 # kept\n"),
+            ("b/version.h", "NUMBER=10200\nNUMBER=10200"),
+        ],
+    );
+    tree.git(&["branch", BRANCH]);
+    tree.git(&["tag", "v1.2.0"]);
+    tree
+}
+
+fn release(tree: &WorkTree, words: &str) -> Output {
+    stablehand().current_dir(tree.path()).arg("release").args(words.split(' ')).output().unwrap()
+}
+
+#[track_caller]
+fn assert_refused(output: &Output, complaint: &str) {
+    assert_eq!(output.status.code(), Some(2), "{}", stdout(output));
+    assert!(stderr(output).contains(complaint), "{}", stderr(output));
+}
+
+fn change(tree: &WorkTree, subject: &str) -> String {
+    let name: String = subject.chars().filter(char::is_ascii_alphanumeric).collect();
+    tree.commit(subject, &[(&name, subject)])
+}
+
+/// Each change's title and number.
+fn notes(tree: &WorkTree, version: &str) -> Vec<String> {
+    let notes = json(&release(tree, &format!("notes {version} --json")));
+    let changes = notes["groups"][0]["changes"].as_array().unwrap().iter();
+    changes.map(|it| format!("{} {}", it["title"].as_str().unwrap(), it["number"])).collect()
+}
+
+#[test]
+fn a_bump_changes_the_matches_and_no_other_byte() {
+    let tree = project();
+    tree.git(&["switch", "--quiet", BRANCH]);
+    tree.git(&["update-index", "--chmod=+x", "a/version.sh"]);
+    tree.git(&["commit", "--quiet", "-m", "Make it a program"]);
+    let refs = tree.git(&["show-ref"]);
+    let planned = json(&release(&tree, "bump 1.2 --dry-run --json"));
+    assert_eq!(tree.git(&["show-ref"]), refs);
+
+    let bumped = json(&release(&tree, "bump 1.2.1 --json"));
+    assert_eq!(bumped["tree"], planned["tree"]);
+    let file = |path: &str| tree.git(&["show", &format!("bump-1.2.1-on-{BRANCH}:{path}")]);
+    assert_eq!(file("VERSION"), "\u{feff}1.2.1\r");
+    assert_eq!(file("a/version.sh"), "NUMBER=10201 # kept");
+    assert_eq!(file("b/version.h"), "NUMBER=10201\nNUMBER=10201");
+    let commit = bumped["commit"].as_str().unwrap();
+    assert!(tree.git(&["ls-tree", commit, "a/version.sh"]).starts_with("100755"));
+    assert_eq!(json(&release(&tree, "bump 1.2.1 --json"))["commit"], commit);
+    tree.git(&["fsck", "--strict"]);
+}
+
+#[test]
+fn a_bump_that_cannot_be_whole_is_an_error() {
+    let tree = project();
+    assert_refused(&release(&tree, "bump 1.1.0"), "The files say 1.2.0, which is after 1.1.0");
+    tree.commit("Rename it", &[("b/version.h", "VERSION=10200")]);
+    assert_refused(&release(&tree, "bump 1.3.0"), "`b/version.h` has nothing that matches");
+    tree.git(&["rm", "--quiet", "b/version.h"]);
+    tree.commit("Drop it", &[]);
+    assert_refused(&release(&tree, "bump 1.3.0"), "`b/version.h` is missing");
+    assert_refused(&release(&tree, "rc 1.3.0"), "this step needs GitHub");
+}
+
+#[test]
+fn notes_open_bundles_and_leave_out_reverted_pairs() {
+    let tree = project();
+    let [early, sort, scan, bad, back] =
+        ["Early (#1)", "Sort (#2)", "Scan (#3)", "Bad (#4)", "Back (#5)"]
+            .map(|it| change(&tree, it));
+    tree.git(&["switch", "--quiet", BRANCH]);
+    tree.git(&["cherry-pick", "-x", &early]);
+    tree.git(&["tag", "v1.2.1"]);
+    tree.git(&["cherry-pick", "--no-commit", &sort, &scan]);
+    tree.commit("[Backport] Two fixes (#10)\n\n* Sort (#2)\n* Scan (#3)", &[]);
+    tree.git(&["tag", "v1.2.2-rc0"]);
+    tree.git(&["tag", "v1.2.1-vendor"]);
+    tree.git(&["cherry-pick", "-x", &bad]);
+    tree.git(&["revert", "--no-edit", "HEAD"]);
+    tree.git(&["cherry-pick", "-x", &back]);
+    tree.git(&["revert", "--no-edit", "HEAD"]);
+    tree.git(&["revert", "--no-edit", "HEAD"]);
+    tree.git(&["switch", "--quiet", "--create", "topic"]);
+    change(&tree, "wip");
+    tree.git(&["switch", "--quiet", BRANCH]);
+    tree.git(&["merge", "--no-ff", "topic", "-m", "Merge pull request #11 from a/topic\n\nOwn"]);
+
+    assert_eq!(notes(&tree, "1.2.1"), ["Early 1"]);
+    assert_eq!(notes(&tree, "1.2.2"), ["Sort 2", "Scan 3", "Back 5", "Own 11"]);
+    // A new line leaves out what the last release had already.
+    assert_eq!(notes(&tree, "1.3.0"), ["Sort 2", "Scan 3", "Bad 4", "Back 5"]);
+    assert!(stdout(&release(&tree, "notes 1.2.1")).contains("- Early by Test Author in #1"));
+}
+
+#[test]
+fn status_says_what_history_shows_and_what_needs_github() {
+    let tree = project();
+    let sort = change(&tree, "Sort (#2)");
+    let mend = change(&tree, &format!("Mend the sort (#3)\n\nFixes: {}", &sort[..12]));
+    tree.git(&["switch", "--quiet", BRANCH]);
+    tree.git(&["cherry-pick", "-x", &sort]);
+    let states = || {
+        let output = release(&tree, "status 1.2 --json");
+        assert_eq!(output.status.code(), Some(1));
+        let items = json(&output)["items"].as_array().unwrap().clone();
+        items.iter().map(|it| it["state"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(
+        states(),
+        "needs_github needs_github blocked needs_github blocked needs_github blocked"
+    );
+    assert!(stdout(&release(&tree, "status 1.2")).contains("needs GitHub  gate"));
+
+    tree.git(&["cherry-pick", "-x", &mend]);
+    release(&tree, "bump 1.2.1");
+    tree.git(&["merge", "--ff-only", &format!("bump-1.2.1-on-{BRANCH}")]);
+    tree.git(&["tag", "v1.2.1-rc0"]);
+    assert_eq!(states(), "needs_github needs_github clear needs_github clear needs_github clear");
+}
