@@ -3,7 +3,7 @@
 use super::{Again, Context, Fault, Result, Subject, policy};
 use crate::ids::Number;
 use crate::store::{KnownPull, PullState};
-use crate::{backport, commands, gate};
+use crate::{backport, commands, gate, release};
 
 pub(super) fn pull(cx: &Context<'_>, number: Number) -> Result<Again> {
     let now = cx.now();
@@ -15,9 +15,8 @@ pub(super) fn pull(cx: &Context<'_>, number: Number) -> Result<Again> {
     commands::obey(cx, number, Some(&pull))?;
     backport::follow_source(cx, &known)?;
     let again = gate::review(cx, &pull)?;
-    if known.state == PullState::Merged {
-        cx.wake(&Subject::Releases)?;
-    } else if pull.is_open() && known.base == cx.repository.default_branch {
+    release::notice_pull(cx, &pull)?;
+    if pull.is_open() && known.base == cx.repository.default_branch {
         policy::check(cx, &known)?;
     }
     if known.state == PullState::Merged && known.landed_as.is_none() {

@@ -150,7 +150,10 @@ impl<'a> Worker<'a> {
             Subject::Housekeeping => sweep::keep_house(daemon, store),
             Subject::Run(run) => gate::advance(daemon, store.ledger(repository), *run),
             Subject::Sweep => sweep::sweep(&context()?),
-            Subject::Fetch => context()?.fetch(&[]).map(|()| None),
+            Subject::Fetch => {
+                let cx = context()?;
+                cx.fetch(&[]).and_then(|()| release::notice_tags(&cx)).map(|()| None)
+            }
             Subject::Compact => Ok(context()?.mirror.compact().map(|()| None)?),
             Subject::Branch(branch) => gate::follow_branch(&context()?, branch),
             Subject::Pull(number) => thread::pull(&context()?, *number),

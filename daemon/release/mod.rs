@@ -18,6 +18,7 @@ mod reconcile;
 mod record;
 mod steps;
 mod version;
+mod watch;
 
 pub use announce::{announce, send_announcement};
 pub use checklist::{Checklist, Finding, Item, ItemState, Question, Signature};
@@ -30,3 +31,4 @@ pub use policy::ReleasePolicy;
 pub use reconcile::reconcile;
 pub use record::{Ending, Page, Release, Seal, Stage};
 pub use version::{Named, Tag, Tags, Version};
+pub use watch::{notice_pull, notice_tags};

@@ -89,17 +89,20 @@ fn changes(line: Line<'_>, previous: Option<&Tag>) -> anyhow::Result<Vec<Change>
     let audit = git::audit(repo, line.source, line.commit)?;
     let links: HashMap<_, _> = audit.backports.iter().map(|it| (it.commit, &it.links)).collect();
     let links_of = |commit: &Oid| links.get(commit).copied().into_iter().flatten();
+    let shipped = shipped_elsewhere(line, since)?;
+    let source_reverts = Reverts::read(repo, since.unwrap_or(oldest), line.source)?;
 
     // Each revert of something in these notes, by its id here and on the source branch.
     let mut undoing = HashSet::new();
     for commit in walk(repo, since, line.commit, false)? {
-        undoing.extend(reverts.of(commit));
+        if let Some(revert) = reverts.of(commit).filter(|_| !shipped.contains(&commit)) {
+            undoing.extend([revert].into_iter().chain(source_reverts.of(commit)));
+        }
         let undone = links_of(&commit).filter(|link| link.reverted_on_branch.is_some());
         undoing.extend(
             undone.flat_map(|link| [link.reverted_on_branch, link.reverted_on_source]).flatten(),
         );
     }
-    let shipped = shipped_elsewhere(line, since)?;
     let is_news = |commit: Oid| !undoing.contains(&commit) && !shipped.contains(&commit);
 
     let mut changes = Vec::new();

@@ -146,3 +146,23 @@ fn status_says_what_history_shows_and_what_needs_github() {
     tree.git(&["tag", "v1.2.1-rc0"]);
     assert_eq!(states(), "needs_github needs_github clear needs_github clear needs_github clear");
 }
+
+#[test]
+fn a_revert_is_news_only_if_the_previous_release_had_what_it_reverts() {
+    let tree = project();
+    let [shipped, fresh] = ["Shipped (#1)", "Fresh (#2)"].map(|it| change(&tree, it));
+    tree.git(&["branch", "branch/1.3.x"]);
+    tree.git(&["revert", "--no-edit", &shipped, &fresh]);
+    let fix = change(&tree, "Fix (#3)");
+    tree.git(&["switch", "--quiet", BRANCH]);
+    tree.git(&["cherry-pick", "-x", &shipped]);
+    tree.git(&["tag", "v1.2.1"]);
+    tree.git(&["switch", "--quiet", "branch/1.3.x"]);
+    tree.git(&["cherry-pick", "-x", "main~2"]);
+    tree.git(&["cherry-pick", "--no-commit", "main~1", &fix]);
+    let origins = ["main~1", "main"].map(|it| tree.git(&["rev-parse", it]));
+    let origins = origins.map(|id| format!("(cherry picked from commit {id})")).join("\n");
+    tree.commit(&format!("Omnibus\n\nThis reverts commit {fresh}.\n\n{origins}"), &[]);
+
+    assert_eq!(notes(&tree, "1.3.0"), ["Revert \"Shipped (#1)\" null", "Fix 3"]);
+}

@@ -88,6 +88,10 @@ impl Attempt<'_> {
 
     /// The one way to a [`Seal`].
     fn judge(&mut self) -> Result<Option<Seal>> {
+        // One whose tag was never pushed is void.
+        if self.release.seal.take().is_some() {
+            self.save()?;
+        }
         evidence::compute(self.cx, &mut self.release, &self.tags)?;
         let checklist = &self.release.checklist;
         let is_judged = |candidate: &Tag| Some(candidate.commit) == checklist.commit;

@@ -91,16 +91,16 @@ fn the_command_line_goes_through_the_daemon_and_dry_runs_write_nothing() {
 
 #[test]
 fn a_request_whose_webhook_was_lost_still_blocks() {
-    let mut story = begin("");
+    let story = begin("");
     let list = Checklist::open(&story, "cut 3.5", "3.5.0");
     list.order("rc");
     list.assert_ready();
     story.github.unsubscribe("issue_comment");
     let fix = story.merged("Fix it", &[("fix.txt", "fixed\n")]);
+    story.settle();
     story.say(fix, "/backport 3.5");
     assert!(story.repo.bot_comments(fix).is_empty());
     assert_eq!(command_line(&story, "finalize").status.code(), Some(1));
-    story.kill();
     assert!(!story.repo.has("v3.5.0"));
 }
 

@@ -1,0 +1,41 @@
+//! Wakes the release task for news that only an open checklist cares about. It makes no call.
+
+use super::{Release, Tags};
+use crate::engine::{Context, Result, Subject};
+use crate::github::Pull;
+
+/// A pull request matters if a checklist names it, or should.
+pub fn notice_pull(cx: &Context<'_>, pull: &Pull) -> Result<()> {
+    let subject = format!("#{}", pull.number);
+    for Release { version, branch, checklist, .. } in cx.store.open_releases()? {
+        let policy = &cx.policy()?.release;
+        let labels = [policy.label.0.render(version)?, policy.blocker_label.0.render(version)?];
+        let milestone = policy.milestone.render(version)?;
+        let mut findings = checklist.items.iter().flat_map(|item| &item.findings);
+        if pull.base.branch == branch
+            || findings.any(|finding| finding.subject == subject)
+            || pull.milestone.iter().any(|own| own.title.eq_ignore_ascii_case(&milestone))
+            || pull
+                .labels
+                .iter()
+                .any(|own| labels.iter().any(|it| it.eq_ignore_ascii_case(&own.name)))
+        {
+            return cx.wake(&Subject::Releases);
+        }
+    }
+    Ok(())
+}
+
+/// After a fetch, which may have brought tags that somebody pushed by hand.
+pub fn notice_tags(cx: &Context<'_>) -> Result<()> {
+    let releases = cx.store.open_releases()?;
+    if releases.is_empty() {
+        return Ok(());
+    }
+    let tags = Tags::read(cx.git())?;
+    let is_behind = |release: &Release| {
+        release.candidate.as_ref() != tags.newest_candidate(release.version)
+            || tags.release(release.version).is_some() != release.sealed(&tags).is_some()
+    };
+    if releases.iter().any(is_behind) { cx.wake(&Subject::Releases) } else { Ok(()) }
+}
