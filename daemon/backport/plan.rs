@@ -86,6 +86,10 @@ fn ending(request: &Request, facts: &Facts) -> Option<Step> {
     }
     let withdrawn = |reason| Some(Step::Become(State::Withdrawn { reason }));
     if let Some(own) = own.filter(|own| own.state == PullState::Closed) {
+        if let Some(Other { pull, landed_as: None, vouched: true, .. }) = facts.other {
+            // It was closed in favour of that one.
+            return Some(Step::Become(State::Open { pull }));
+        }
         // The closing and the new wish can be noticed in either order.
         if request.renewed_at.is_some() && request.renewed_at >= own.closed_at {
             return Some(Step::Restart);

@@ -6,9 +6,9 @@ use super::backport::{Backport, Standing};
 use super::plan::Wanted;
 use super::run::{Run, RunState};
 use super::{CHECK, report};
-use crate::engine::{Context, Result};
+use crate::engine::{Again, Context, Result};
 use crate::git::Marker;
-use crate::github::{Annotation, CheckContent, CheckState};
+use crate::github::{Annotation, CheckContent, CheckState, Pull};
 use crate::text::clip;
 
 /// What the report's summary leaves of GitHub's limit.
@@ -97,4 +97,19 @@ fn call_for_help(cx: &Context<'_>, backport: &Backport) -> Result<()> {
         }
         _ => Ok(()),
     }
+}
+
+/// Reminds the author of a hand-made backport, once. A request does its own reminding.
+pub fn remind(cx: &Context<'_>, pull: &Pull, backport: &Backport) -> Result<Again> {
+    let is_requested = !cx.store.requests_served_by(pull.number)?.is_empty();
+    let is_persons = pull.user.as_ref().is_some_and(|user| !user.is_bot());
+    if is_requested || !is_persons || backport.draft || backport.standing == Standing::Testing {
+        return Ok(None);
+    }
+    let due = pull.updated_at.max(cx.repository.adopted_at) + cx.policy()?.backport.remind_after;
+    if cx.now() < due {
+        return Ok(Some(due));
+    }
+    let body = cx.render("pull/reminder.md", &json!({ "author": pull.author() }))?;
+    cx.post_once(pull.number, &format!("reminder {}", pull.number), &body).map(|()| None)
 }

@@ -6,7 +6,7 @@ use serde_json::json;
 use stablehand_verify::matrix::{self, Scope};
 use stablehand_verify::run::{Purpose, Trust};
 
-use super::backport::{Backport, Clearance, Standing};
+use super::backport::{Backport, Clearance, Link, Standing};
 use super::plan::{self, Start, Wanted};
 use super::run::{Order, Owner, Run};
 use super::{CHECK, check, landing, link, trust};
@@ -23,21 +23,28 @@ const MOST_MARKERS: usize = 50;
 
 /// Makes the record that of the present head and target. What was said of another counts no more.
 pub fn note(cx: &Context<'_>, pull: &Pull, known: &KnownPull) -> Result<()> {
-    let stored = cx.store.backport(pull.number)?;
+    let (stored, is_maintained) = (cx.store.backport(pull.number)?, cx.is_maintained(&known.base)?);
+    let same_target = stored.as_ref().filter(|old| is_maintained && old.target == known.base);
+    if same_target.is_some_and(|old| old.head == known.head && (old.is_open() || !pull.is_open())) {
+        return Ok(());
+    }
     let is_recent = pull.merged_at.is_some_and(|at| at >= cx.repository.adopted_at);
-    let is_gated = cx.is_maintained(&known.base)? && (pull.is_open() || is_recent);
-    if let Some(mut old) = stored.clone() {
-        let is_same = old.head == known.head && old.target == known.base;
-        if is_same && (old.is_open() || !pull.is_open()) && cx.is_maintained(&known.base)? {
-            return Ok(());
-        }
-        close(cx, &mut old, Standing::Closed, "The pull request has moved on.")?;
-    }
-    if is_gated {
+    let mut new = (is_maintained && (pull.is_open() || is_recent)).then(|| Backport::new(pull));
+    if let Some(new) = &mut new {
         cx.fetch_commits_of(known)?;
-        save(cx, &Backport::new(pull))?;
+        // Until the new head has been examined, its requests must not think it gone.
+        if let Some(old) = same_target {
+            let claims = old.links.iter().map(|&link| Link { proven: false, ..link });
+            (new.links, new.vouched) = (claims.collect(), old.vouched);
+        }
     }
-    Ok(())
+    if let Some(old) = stored.as_ref().filter(|old| old.is_open()) {
+        cx.abandon_check(CHECK, old.head, "The pull request has moved on.")?;
+    }
+    cx.store.atomically(|| {
+        stored.map(|mut old| close(cx, &mut old, Standing::Closed)).transpose()?;
+        new.map_or(Ok(()), |new| save(cx, &new))
+    })
 }
 
 pub fn review(cx: &Context<'_>, pull: &Pull) -> Result<Again> {
@@ -47,6 +54,11 @@ pub fn review(cx: &Context<'_>, pull: &Pull) -> Result<Again> {
     if !pull.is_open() {
         return ended(cx, pull, &mut backport).map(|()| None);
     }
+    let again = judge(cx, pull, &mut backport)?;
+    Ok(again.into_iter().chain(check::remind(cx, pull, &backport)?).min())
+}
+
+fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<Again> {
     let mut run = backport.run.map(|run| cx.store.run(run)).transpose()?.flatten();
     if let Some(run) = &mut run {
         run.waive(cx, &backport.waivers)?;
@@ -55,28 +67,28 @@ pub fn review(cx: &Context<'_>, pull: &Pull) -> Result<Again> {
     if run.as_ref().is_some_and(Run::passed) { cx.fetch(&[]) } else { cx.refresh() }?;
     let tip = cx.tip(&backport.target).ok_or_else(|| Fault::not_yet(&backport.target))?;
     backport.draft = pull.draft;
-    backport.clearance = trust::clearance(cx, pull, &backport)?;
+    backport.clearance = trust::clearance(cx, pull, backport)?;
     let by_installed_app = !pull.is_from_fork() && pull.user.as_ref().is_some_and(User::is_bot);
     backport.vouched = backport.vouched
         || backport.clearance.is_some()
         || by_installed_app
         || cx.is_maintainer(pull.author())?;
-    let wanted = match examine(cx, pull, &mut backport, tip)? {
+    let wanted = match examine(cx, pull, backport, tip)? {
         Ok(wanted) => wanted,
         Err(obstacle) => {
             backport.run.map(|run| Run::cancel(cx, run)).transpose()?;
             backport.standing = obstacle;
-            save(cx, &backport)?;
-            check::show(cx, &backport, None)?;
+            save(cx, backport)?;
+            check::show(cx, backport, None)?;
             let may_be_logged_soon =
                 !pull.is_from_fork() && cx.now() < pull.updated_at + PUSH_LOG_LAG;
             let look_again = backport.standing == Standing::NeedsApproval && may_be_logged_soon;
             return Ok(look_again.then(|| cx.now() + PUSH_LOG_LAG / 4));
         }
     };
-    let run = verify(cx, &mut backport, &wanted, run)?;
-    check::show(cx, &backport, Some((&run, &wanted)))?;
-    let retry_merge = landing::land(cx, &mut backport, &wanted)?;
+    let run = verify(cx, backport, &wanted, run)?;
+    check::show(cx, backport, Some((&run, &wanted)))?;
+    let retry_merge = landing::land(cx, backport, &wanted)?;
     // No sweep shows that an outside check has ended, so a lost webhook is made up for here.
     let sweep = cx.daemon.config.timing.sweep;
     let outside = backport.outside.values().filter_map(|outcome| match outcome {
@@ -191,8 +203,9 @@ fn verify(
 }
 
 fn ended(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<()> {
+    cx.abandon_check(CHECK, backport.head, "The pull request was closed before its run ended.")?;
     if pull.merged_at.is_none() {
-        return close(cx, backport, Standing::Closed, "The pull request was closed.");
+        return close(cx, backport, Standing::Closed);
     }
     let commit = pull.landed_as().ok_or_else(|| Fault::not_yet("the merge commit"))?;
     cx.fetch_commits_of(&KnownPull::new(pull, cx.now()))?;
@@ -201,24 +214,13 @@ fn ended(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<()> {
             cx.render("pull/unverified.md", &json!({ "backport": backport, "commit": commit }))?;
         cx.post_once(backport.pull, &format!("unverified {}", backport.pull), &body)?;
     }
-    close(
-        cx,
-        backport,
-        Standing::Landed { commit },
-        "The pull request was merged before its run ended.",
-    )
+    close(cx, backport, Standing::Landed { commit })
 }
 
-fn close(
-    cx: &Context<'_>,
-    backport: &mut Backport,
-    standing: Standing,
-    reason: &str,
-) -> Result<()> {
+fn close(cx: &Context<'_>, backport: &mut Backport, standing: Standing) -> Result<()> {
     if !backport.is_open() {
         return Ok(());
     }
-    cx.abandon_check(CHECK, backport.head, reason)?;
     backport.standing = standing;
     cx.store.atomically(|| {
         backport.run.map(|run| Run::cancel(cx, run)).transpose()?;

@@ -212,12 +212,17 @@ fn note_progress(store: Ledger<'_>, id: RunId, progress: Progress, now: Time) ->
 }
 
 fn end(store: Ledger<'_>, mut run: Run, report: Option<&Report>, now: Time) -> Result<Again> {
+    let audit_alert = format!("reuse audit {}", run.branch);
     store.atomically(|| {
         let wanted = store.run(run.id)?.is_some_and(|run| run.state != RunState::Cancelling);
         run.state = RunState::Cancelled;
         if let Some(report) = report.filter(|report| wanted && !report.cancelled) {
             run.state = RunState::Done { verdict: report.verdict, at: now };
             store.save_report(run.id, report)?;
+            if run.purpose == Purpose::Scheduled && run.passed() {
+                // It reused nothing, so nothing that reuse hid is left on that branch.
+                store.clear(&audit_alert)?;
+            }
             for failure in
                 report.failures.iter().filter(|failure| failure.class == Class::AuditDisagreement)
             {
@@ -226,7 +231,7 @@ fn end(store: Ledger<'_>, mut run: Run, report: Option<&Report>, now: Time) -> R
                     "{test} failed in {lane} where a pass would have been reused (run {})",
                     run.id
                 );
-                store.raise("reuse audit", &message, now)?;
+                store.raise(&audit_alert, &message, now)?;
             }
         }
         store.save_run(&run)?;

@@ -83,6 +83,9 @@ fn a_stalled_backport_gets_one_reminder() {
     until("the reminder", || story.notices(backport.number).pop());
     story.say(source, "/backport branch/3.4.x");
     assert_contains(&story.notice(backport.number), "@maintainer, the backport of #1");
+
+    let by_hand = story.owner.propose(REL, "By hand", &[("other.txt", "x\n")]);
+    assert_contains(&until("its reminder", || story.notices(by_hand).pop()), "@owner, this");
 }
 
 #[test]

@@ -134,3 +134,21 @@ fn a_push_between_the_daemons_fetch_and_its_own_wins() {
     story.assert_gate(backport.number, Conclusion::Success);
     assert_eq!(story.notices(source), [""; 0]);
 }
+
+#[test]
+fn a_request_follows_the_pull_request_that_replaces_the_daemons() {
+    let story = Story::begin("");
+    let (source, own) = story.backported("Fix", FIX);
+    story.maintainer.branch("by-hand", REL);
+    story.maintainer.cherry_pick("by-hand", "main");
+    let by_hand = story.maintainer.open_pull("by-hand", REL, "Fix, adapted");
+    story.settle();
+    story.maintainer.close(own.number);
+    story.maintainer.commit("by-hand", "Adapt", &[("more.txt", "x\n")]);
+    story.settle();
+    story.owner.merge(by_hand, Merge::Squash);
+    story.settle();
+
+    assert_contains(&story.status(source), &format!("Landed in #{by_hand}"));
+    assert_eq!(story.backports().len(), 1);
+}
