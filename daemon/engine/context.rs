@@ -188,15 +188,14 @@ impl<'a> Context<'a> {
         let now = self.now();
         let Some(pull) = self.github.pull(number)? else { return Ok(None) };
         let known = KnownPull::new(&pull, now);
-        self.store.atomically(|| -> Result<()> {
+        let same = |old: KnownPull| KnownPull { seen_at: now, ..old } == known;
+        if !self.store.pull(number)?.is_some_and(same) {
             // The sweep wakes only what differs from the store, so news must not end here.
-            let same =
-                |old: &KnownPull| *old == KnownPull { seen_at: old.seen_at, ..known.clone() };
-            if !self.store.pull(number)?.is_some_and(|old| same(&old)) {
-                self.wake(&Subject::Pull(number))?;
-            }
-            Ok(self.store.save_pull(&known)?)
-        })?;
+            self.store.atomically(|| {
+                self.store.save_pull(&known)?;
+                self.wake(&Subject::Pull(number))
+            })?;
+        }
         Ok(Some((pull, known)))
     }
 

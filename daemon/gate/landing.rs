@@ -8,6 +8,7 @@ use super::backport::{Backport, Standing};
 use super::plan::{self, Wanted};
 use super::review::save;
 use crate::backport::is_still_wanted;
+use crate::commands;
 use crate::engine::{Again, Context, Result, Subject};
 use crate::github::Outcome;
 
@@ -57,13 +58,7 @@ pub fn land(cx: &Context<'_>, backport: &mut Backport, wanted: &Wanted) -> Resul
     if !is_ready || !is_next(cx, backport)? {
         return Ok(None);
     }
-    if let Some(request) = cx
-        .store
-        .requests_served_by(backport.pull)?
-        .pop()
-        .filter(|request| request.work.pull == Some(backport.pull))
-        && !(request.is_live() && is_still_wanted(cx, &request, wanted.base)?)
-    {
+    if !is_wanted(cx, backport, wanted)? {
         return step_aside(cx, backport);
     }
     // GitHub can pin the head of a merge but not its base, so the gap is kept as short as can be.
@@ -82,6 +77,21 @@ pub fn land(cx: &Context<'_>, backport: &mut Backport, wanted: &Wanted) -> Resul
         cx.render("pull/not_merged.md", &json!({ "backport": backport, "reason": reason }))?;
     cx.post(backport.pull, &format!("not merged {} {}", backport.pull, backport.head), &body)?;
     step_aside(cx, backport)
+}
+
+/// Reads the sources once more, since the webhook of a cancellation may be late or lost.
+fn is_wanted(cx: &Context<'_>, backport: &Backport, wanted: &Wanted) -> Result<bool> {
+    let own_request = || -> Result<_> {
+        let newest = cx.store.requests_served_by(backport.pull)?.pop();
+        Ok(newest.filter(|request| request.work.pull == Some(backport.pull)))
+    };
+    for source in own_request()?.into_iter().flat_map(|request| request.sources) {
+        if let Some((pull, _)) = cx.read_pull(source)? {
+            commands::obey(cx, source, Some(&pull))?;
+        }
+    }
+    let Some(request) = own_request()? else { return Ok(true) };
+    Ok(request.is_live() && is_still_wanted(cx, &request, wanted.base)?)
 }
 
 fn step_aside(cx: &Context<'_>, backport: &mut Backport) -> Result<Again> {

@@ -207,3 +207,16 @@ fn a_merge_that_github_refuses_is_explained_and_holds_up_no_other() {
     assert_contains(&story.notice(pulls[0].number), "GitHub refused to merge it");
     assert!(is_merged(&story, &pulls[1]));
 }
+
+#[test]
+fn a_cancellation_whose_webhook_is_lost_still_stops_the_merge() {
+    let story = Story::begin(MERGING);
+    let (source, backport) = story.backported("Fix", FIX);
+    story.github.unsubscribe("issue_comment");
+    story.maintainer.comment(source, "/backport cancel");
+    story.owner.approve(backport.number);
+    story.settle();
+
+    assert!(!is_merged(&story, &backport));
+    assert_eq!(story.repo.pull(backport.number).state, State::Closed);
+}
