@@ -102,13 +102,18 @@ fn a_node_killed_mid_job_is_retried_elsewhere() {
 #[test]
 fn a_daemon_killed_mid_run_submits_nothing_twice() {
     let cluster = Cluster::start();
-    let mut story = Story::begin("");
+    let mut story = Story::begin(
+        "[gate.suites.quick.environment]\nSTD = '{{std}}'\n[[gate.matrix]]\naxes.std = [17, 20, 23]",
+    );
     story.kill();
     story.configure("", &format!("[fleet.slurm]\n{}", cluster.settings()));
     let source = story.maintainer.propose("main", "Fix", &[("fix.txt", "fixed\n")]);
     story.maintainer.label(source, LABEL);
     story.owner.merge(source, Merge::Squash);
 
+    // Jobs stay queued for now, so that only Slurm can tell a new daemon about them.
+    let set_partition = |state| cluster.ask(&["scontrol", "update", "partition=cpu", state]);
+    set_partition("state=down");
     // The worst moments: after Slurm has the job, while `sbatch` is still on its way, and just before.
     for sbatch in [
         r#"/usr/bin/sbatch "$@"; kill -KILL $PPID"#,
@@ -123,12 +128,15 @@ fn a_daemon_killed_mid_run_submits_nothing_twice() {
             serve.env("PATH", format!("{}:/usr/bin:/bin", tools.display())).spawn().unwrap();
         assert_eq!(eventually("the kill", || daemon.try_wait().unwrap()).signal(), Some(9));
     }
-    story.start();
+    story.launch();
+    eventually("each lane's first job", || (cluster.jobs("%j").len() >= 3).then_some(()));
+    set_partition("state=up");
+    story.settle();
     story.assert_gate(story.backport_of(source, REL).number, Conclusion::Success);
 
-    // A build and a test job, for the tip and for the head.
+    // In each lane a build and a test job, for the tip and for the head.
     let jobs = cluster.jobs("%j");
-    assert_eq!((jobs.len(), BTreeSet::from_iter(&jobs).len()), (4, 4), "{jobs:#?}");
+    assert_eq!((jobs.len(), BTreeSet::from_iter(&jobs).len()), (12, 12), "{jobs:#?}");
 }
 
 #[test]
