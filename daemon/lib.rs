@@ -2,6 +2,7 @@
 //! gates them on a GPU fleet and keeps release checklists. `docs/architecture.md` has the map.
 
 pub mod backport;
+pub mod board;
 pub mod cli;
 pub mod clock;
 pub mod commands;

@@ -1,5 +1,6 @@
 //! Tests of the whole product. They share one binary, because linking is most of their build time.
 
+mod board;
 mod contract;
 mod gate;
 mod history;

@@ -1,5 +1,6 @@
 //! The command line. Nothing outside this folder prints.
 
+mod conflicts;
 mod gate;
 mod history;
 mod job;
@@ -7,6 +8,7 @@ mod output;
 mod release;
 mod serve;
 mod setup;
+mod status;
 
 use std::process::ExitCode;
 
@@ -28,6 +30,10 @@ struct Cli {
 enum Command {
     /// Runs the daemon, as a GitHub App
     Serve(serve::Serve),
+    /// Shows the daemon's alerts, open backports, branches, releases and fleet
+    Status(status::Status),
+    /// Lists the conflicts that the daemon has recorded, open and resolved
+    Conflicts(conflicts::Conflicts),
     #[command(flatten)]
     History(history::Command),
     #[command(flatten)]
@@ -43,6 +49,8 @@ enum Command {
 pub fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Serve(command) => command.run(),
+        Command::Status(command) => command.run(),
+        Command::Conflicts(command) => command.run(),
         Command::History(command) => command.run(),
         Command::Gate(command) => command.run(),
         Command::Setup(command) => command.run(),

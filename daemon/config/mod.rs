@@ -7,5 +7,7 @@ mod policy;
 
 pub use branches::{Branches, LabelPattern, Patterns};
 pub use file::{ConfigError, load, parse};
-pub use operator::{Config, GITHUB_API, GitHubConfig, address, load_fleet, read_secret, site_of};
+pub use operator::{
+    Board, Config, GITHUB_API, GitHubConfig, address, load_fleet, read_secret, site_of,
+};
 pub use policy::{POLICY_PATH, Policy, Principal};

@@ -26,6 +26,7 @@ pub use comments::unless_refused;
 pub use context::Context;
 pub use fault::{Fault, Result};
 pub use subject::{Again, Lane, Subject};
+pub use sweep::SWEPT_AT;
 pub use worker::Worker;
 
 use crate::clock::{Clock, Time};

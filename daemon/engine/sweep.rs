@@ -7,7 +7,8 @@ use crate::clock::Time;
 use crate::github::Issue;
 use crate::store::{KnownPull, Store};
 
-const SWEPT_AT: &str = "sweep";
+/// The mark of when the last sweep began.
+pub const SWEPT_AT: &str = "sweep";
 const SHADOW: &str = "shadow";
 /// Covers a clock that differs from GitHub's, and a list that lags.
 const OVERLAP: Duration = Duration::from_secs(300);

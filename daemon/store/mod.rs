@@ -3,6 +3,7 @@
 mod alerts;
 mod backports;
 mod backup;
+mod board;
 mod deliveries;
 mod outbox;
 mod releases;
@@ -23,6 +24,7 @@ use serde::de::DeserializeOwned;
 
 pub use alerts::Alert;
 pub use backup::Snapshot;
+pub use board::Ended;
 pub use deliveries::Delivery;
 pub use outbox::{OutgoingComment, ShownCheck};
 pub use repositories::{KnownPull, PullState, Repository};

@@ -1,3 +1,4 @@
 //! The daemon's listeners.
 
+pub mod board;
 pub mod webhooks;

@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
+use chrono::Utc;
 use serde_json::json;
 use stablehand_verify::verdict::{Class, Verdict};
 
 use super::backport;
 use super::options::MachineOptions;
 use super::progress::Interrupt;
+use crate::board;
 use crate::cli::output::{self, Exit};
+use crate::cli::serve;
 use crate::git::{self, Pick};
 use crate::local::Backported;
 use crate::local::demo::{Demo, TARGET};
@@ -18,6 +21,9 @@ pub struct Arguments {
     /// Work in this new folder and leave it, to look around in afterwards.
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
+    /// Then show the results on the board, on this port of loopback [default: a free one].
+    #[arg(long, value_name = "PORT", num_args = 0..=1, default_missing_value = "0")]
+    serve: Option<u16>,
     #[command(flatten)]
     machine: MachineOptions,
     /// Print one JSON document.
@@ -49,9 +55,14 @@ impl Arguments {
             if let Some(reason) = &demo.without_gpu {
                 output::line(format_args!("The GPU tests did not run: {reason}."))?;
             }
-            if self.keep.is_none() {
-                output::line("To look at the repository and the logs, run it with --keep DIR.")?;
+            if self.keep.is_none() && self.serve.is_none() {
+                output::line(
+                    "To look at the repository and the logs, run it with --keep DIR or --serve.",
+                )?;
             }
+        }
+        if let Some(port) = self.serve.filter(|_| !interrupt.is_raised()) {
+            serve::board_alone(board::demo::board(&demo, &outcomes, Utc::now())?, port)?;
         }
         Ok(Exit::passed_if(as_told))
     }

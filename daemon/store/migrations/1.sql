@@ -154,3 +154,12 @@ CREATE TABLE release_orders (
     PRIMARY KEY (repository, key)
 ) STRICT;
 CREATE INDEX release_orders_waiting ON release_orders (repository) WHERE open;
+
+-- These hold all that the board needs of the past, so that it reads only the records it shows.
+CREATE INDEX requests_for_the_board
+    ON requests (repository, live, record ->> '$.anchor', target, pull, record ->> '$.state.kind');
+CREATE INDEX backports_for_the_board ON backports
+    (repository, open, record ->> '$.links[0].source', target, pull, record ->> '$.standing.kind');
+CREATE INDEX pulls_for_the_board
+    ON pulls (repository, number, record ->> '$.title', record ->> '$.author');
+CREATE INDEX conflicts_for_the_board ON conflicts (repository, record ->> '$.resolution' IS NULL);

@@ -10,6 +10,7 @@ use super::layout::Layout;
 use super::{ActiveRun, FlakyTest, Result, RunId};
 use crate::fleet::Runner;
 use crate::history::History;
+use crate::matrix::Plan;
 use crate::verdict::{JobReport, LogRef, Report};
 
 /// Reads the gate's state without changing it or waiting for it, from any thread or process.
@@ -27,6 +28,10 @@ impl Records {
     /// `None` until the run is done.
     pub fn report(&self, id: &RunId) -> Result<Option<Report>> {
         self.history().report(id)
+    }
+
+    pub fn plan(&self, id: &RunId) -> Result<Option<Plan>> {
+        Ok(self.history().spec(id)?.map(|spec| spec.plan))
     }
 
     /// A run's jobs so far, oldest first.

@@ -1,0 +1,123 @@
+//! One backport's page.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use stablehand_verify::verdict::Waiver;
+
+use super::entry::{Card, Entry, Key};
+use super::phase::{Status, plain};
+use super::runs::RunLine;
+use super::{Dated, RepositoryView, Result, Titled};
+use crate::backport::{ConflictRecord, State};
+use crate::gate::{Clearance, Owner};
+use crate::git::Comparison;
+use crate::github;
+use crate::ids::Sha;
+use crate::text::shell_word;
+
+#[derive(Serialize)]
+pub struct BackportPage {
+    #[serde(flatten)]
+    card: Card,
+    title: String,
+    sources: Vec<Titled>,
+    asked_by: Option<String>,
+    opened_by: Option<String>,
+    head: Option<Sha>,
+    clearance: Option<Clearance>,
+    waivers: Vec<Waiver>,
+    outside_checks: BTreeMap<String, github::Outcome>,
+    notes: Vec<String>,
+    /// Oldest first.
+    timeline: Vec<Event>,
+    conflict: Option<ConflictRecord>,
+    /// The command that takes a person to an open conflict.
+    resolve: Option<String>,
+    comparison: Option<Comparison>,
+    /// The requests for the same change on other branches, and earlier ones on this.
+    related: Vec<Card>,
+}
+
+#[derive(Serialize)]
+struct Event {
+    when: Dated,
+    #[serde(flatten)]
+    what: What,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum What {
+    State(Status),
+    Run(Box<RunLine>),
+}
+
+impl RepositoryView<'_> {
+    pub fn backport(&self, key: Key) -> Result<BackportPage> {
+        let entry = self.entry(key)?;
+        let (card, request, backport) = (self.card(&entry)?, entry.request(), entry.backport());
+        let conflict = request.map(|it| self.ledger.conflict(it.id)).transpose()?.flatten();
+        let mut related = Vec::new();
+        for other in self.ledger.requests_of(card.source)? {
+            if request.is_none_or(|request| request.id != other.id) {
+                related.push(self.card(&self.entry(Key::Request(other.id))?)?);
+            }
+        }
+        let opener = card.pull.filter(|_| card.by_hand).map(|pull| self.titled(pull));
+        Ok(BackportPage {
+            title: self.titled(card.source)?.title,
+            sources: entry
+                .sources()
+                .into_iter()
+                .map(|it| self.titled(it))
+                .collect::<Result<_>>()?,
+            asked_by: request.map(|request| request.asked_by.clone()),
+            opened_by: opener.transpose()?.map(|pull| pull.author),
+            head: backport.map(|backport| backport.head),
+            clearance: backport.and_then(|backport| backport.clearance.clone()),
+            waivers: backport.map(|backport| backport.waivers.clone()).unwrap_or_default(),
+            outside_checks: backport.map(|backport| backport.outside.clone()).unwrap_or_default(),
+            notes: request.iter().flat_map(|it| &it.notes).map(|note| plain(note)).collect(),
+            timeline: self.events(&entry, &card)?,
+            resolve: conflict.as_ref().and_then(|record| resolve_command(record, &card)),
+            conflict,
+            comparison: backport.and_then(|backport| backport.comparison.clone()),
+            related,
+            card,
+        })
+    }
+
+    fn events(&self, entry: &Entry, card: &Card) -> Result<Vec<Event>> {
+        let state = |at, status| Event { when: self.view.dated(at), what: What::State(status) };
+        let of_request = |state: &State| Status::of_request(state, &card.target);
+        let mut events: Vec<_> = match entry {
+            Entry::Asked(request, _) => {
+                request.timeline.iter().map(|it| state(it.at, of_request(&it.state))).collect()
+            }
+            Entry::ByHand(backport) => {
+                let opened = of_request(&State::Open { pull: backport.pull });
+                let ended =
+                    (!backport.is_open()).then(|| state(card.since.at, card.status.clone()));
+                [state(backport.opened_at, opened)].into_iter().chain(ended).collect()
+            }
+        };
+        if let Some(pull) = card.pull {
+            for run in self.ledger.runs_of(&Owner::Pull(pull))? {
+                let line = self.run_line(&run)?;
+                events.push(Event { when: line.created.clone(), what: What::Run(line.into()) });
+            }
+        }
+        events.sort_by_key(|event| event.when.at);
+        Ok(events)
+    }
+}
+
+fn resolve_command(record: &ConflictRecord, card: &Card) -> Option<String> {
+    let mut command =
+        format!("stablehand resolve {} --to {}", card.source, shell_word(&card.target));
+    if record.sources.len() > 1 {
+        command.extend(record.commits.iter().map(|commit| format!(" --commit {commit}")));
+    }
+    record.resolution.is_none().then_some(command)
+}

@@ -1,0 +1,234 @@
+//! Folds the many states of requests, pull requests and runs into the few that fit a glance.
+
+use std::fmt;
+
+use pulldown_cmark::{Event, Parser};
+use serde::{Deserialize, Serialize};
+use stablehand_verify::verdict::Verdict;
+
+use crate::backport::request::{Preview, State};
+use crate::gate::{RunState, Standing};
+use crate::ids::{Number, Sha};
+use crate::text::short_id;
+
+/// Most in need of a person first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Blocked,
+    Conflict,
+    Ready,
+    Testing,
+    Waiting,
+    Landed,
+    Closed,
+}
+
+impl Phase {
+    pub const ALL: [Self; 7] = {
+        use Phase::*;
+        [Blocked, Conflict, Ready, Testing, Waiting, Landed, Closed]
+    };
+
+    pub fn is_open(self) -> bool {
+        self < Self::Landed
+    }
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    pub phase: Phase,
+    pub label: &'static str,
+    /// Why, or what to do next. It is plain text.
+    pub detail: String,
+}
+
+impl Status {
+    fn new(phase: Phase, label: &'static str, detail: impl Into<String>) -> Self {
+        Self { phase, label, detail: detail.into() }
+    }
+
+    pub fn of_request(state: &State, target: &str) -> Self {
+        use Phase::*;
+        let or_force = |verb| format!("/backport {verb} {target}, or /backport force {target}");
+        match state {
+            State::Asked => Self::new(Waiting, "asked", "It is picked shortly."),
+            State::AwaitingMerge { preview } => {
+                Self::new(Waiting, "awaits merge", forecast(preview))
+            }
+            State::Waiting { on } => {
+                let numbers: Vec<_> = on.iter().map(|number| format!("#{number}")).collect();
+                let detail = format!("It is picked when {} has landed here.", numbers.join(", "));
+                Self::new(Waiting, "needs another", detail)
+            }
+            State::Shadowed { .. } => {
+                Self::new(Waiting, "picks cleanly", "Shadow mode opens no pull request.")
+            }
+            State::Conflict => Self::new(Conflict, "conflict", "A person must resolve it."),
+            State::ProbablyPresent { commit, .. } => {
+                let detail = format!("{} looks like it: {}", short(commit), or_force("confirm"));
+                Self::new(Blocked, "probably present", detail)
+            }
+            State::Reverted { by } => {
+                let detail = format!("{} reverts the original: {}", short(by), or_force("cancel"));
+                Self::new(Blocked, "reverted", detail)
+            }
+            State::Stuck { reason } => Self::new(Blocked, "stuck", plain(reason)),
+            State::Open { pull } => Self::new(Testing, "opened", format!("Pull request #{pull}.")),
+            State::Landed { commit, .. } => Self::landed(commit),
+            State::Present { commit, reason } => {
+                let place = commit.map(|commit| format!("As {}: ", short(&commit)));
+                Self::new(Landed, "already present", place.unwrap_or_default() + &plain(reason))
+            }
+            State::Withdrawn { reason } => Self::new(Closed, "withdrawn", plain(reason)),
+            State::Refused { reason } => Self::new(Closed, "refused", plain(reason)),
+        }
+    }
+
+    pub fn of_pull(standing: &Standing) -> Self {
+        use Phase::*;
+        match standing {
+            Standing::New => Self::new(Testing, "opened", "The gate looks at it shortly."),
+            Standing::Testing => Self::new(Testing, "testing", "The gate is running."),
+            Standing::WaitingForChecks => {
+                Self::new(Testing, "outside checks", "Its tests passed; other checks still run.")
+            }
+            Standing::Stale => {
+                let detail = "It passed on an earlier tip, and runs again when it is next to land.";
+                Self::new(Waiting, "awaits its turn", detail)
+            }
+            Standing::Passed => Self::new(Ready, "passed", "A release owner reviews it."),
+            Standing::Markers { markers } => {
+                let places = markers.iter().map(|it| format!("{}:{}", it.path, it.line));
+                Self::new(Conflict, "has markers", format!("Remove them from {}.", listed(places)))
+            }
+            Standing::MergeConflict { paths } => {
+                let detail = format!("It conflicts with its target in {}.", listed(paths.iter()));
+                Self::new(Conflict, "does not merge", detail)
+            }
+            Standing::NoChange => Self::new(Blocked, "no change", "The target has all of it."),
+            Standing::SharedHead { with: Number(with) } => {
+                Self::new(Blocked, "shared head", format!("#{with} has the same head; close one."))
+            }
+            Standing::Unplannable { reason } => Self::new(Blocked, "cannot be tested", reason),
+            Standing::NeedsApproval => {
+                let detail = "A maintainer reads it and comments /ok to test.";
+                Self::new(Blocked, "needs approval", detail)
+            }
+            Standing::Failed => Self::new(Blocked, "failed", "It failed the gate."),
+            Standing::Incomplete => Self::new(Blocked, "incomplete", "The run proved too little."),
+            Standing::ChecksFailed => {
+                Self::new(Blocked, "check failed", "A required outside check failed.")
+            }
+            Standing::Landed { commit } => Self::landed(commit),
+            Standing::Closed => Self::new(Closed, "closed", "It was closed without being merged."),
+        }
+    }
+
+    fn landed(commit: &Sha) -> Self {
+        Self::new(Phase::Landed, "landed", format!("As {}.", short(commit)))
+    }
+}
+
+/// How a run, a lane or a job stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Failed,
+    Incomplete,
+    Running,
+    Queued,
+    Cancelled,
+    Passed,
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl From<Verdict> for Outcome {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Passed,
+            Verdict::Incomplete => Self::Incomplete,
+            Verdict::Fail => Self::Failed,
+        }
+    }
+}
+
+impl From<&RunState> for Outcome {
+    fn from(state: &RunState) -> Self {
+        match state {
+            RunState::Running { progress } if progress.queued => Self::Queued,
+            RunState::Running { .. } => Self::Running,
+            RunState::Cancelling | RunState::Cancelled => Self::Cancelled,
+            RunState::Done { verdict, .. } => (*verdict).into(),
+        }
+    }
+}
+
+fn forecast(preview: &Preview) -> String {
+    match preview {
+        Preview::Clean => "It will pick cleanly.".into(),
+        Preview::Empty => "It would change nothing.".into(),
+        Preview::Conflict { paths } => format!("It will conflict in {}.", listed(paths.iter())),
+        Preview::Unknown => "It is picked after the merge.".into(),
+    }
+}
+
+pub fn listed(mut items: impl ExactSizeIterator<Item = impl ToString>) -> String {
+    let shown: Vec<_> = items.by_ref().take(3).map(|item| item.to_string()).collect();
+    match items.len() {
+        0 => shown.join(", "),
+        rest => format!("{} and {rest} more", shown.join(", ")),
+    }
+}
+
+fn short(commit: &Sha) -> String {
+    short_id(&commit.to_string()).to_owned()
+}
+
+/// The words of some Markdown of ours, without its escapes and its guards against mentions.
+pub fn plain(markdown: &str) -> String {
+    let mut text = String::new();
+    for event in Parser::new(markdown) {
+        match event {
+            Event::Text(part) | Event::Code(part) | Event::Html(part) | Event::InlineHtml(part) => {
+                text += &part;
+            }
+            Event::SoftBreak | Event::HardBreak => text.push(' '),
+            _ => {}
+        }
+    }
+    text.replace('\u{2060}', "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::text::markdown;
+
+    #[test]
+    fn a_reason_reads_as_it_did_before_it_was_made_safe_for_github() {
+        let foreign = "<b>x_y</b> & @z fixes #7";
+        let reason = format!("{} in {}", markdown::inline(foreign), markdown::code("a|`b`"));
+        assert_eq!(plain(&reason), format!("{foreign} in a|`b`"));
+    }
+
+    #[test]
+    fn a_pass_on_an_earlier_tip_or_without_its_outside_checks_is_not_ready() {
+        let phase = |standing| Status::of_pull(&standing).phase;
+        assert_eq!(phase(Standing::Passed), Phase::Ready);
+        assert_eq!(phase(Standing::Stale), Phase::Waiting);
+        assert_eq!(phase(Standing::WaitingForChecks), Phase::Testing);
+        assert_eq!(phase(Standing::ChecksFailed), Phase::Blocked);
+    }
+}

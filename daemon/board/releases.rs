@@ -1,0 +1,56 @@
+//! Each release's readiness, as its checklist was last computed.
+
+use serde::Serialize;
+
+use super::{Dated, RepositoryView, Result};
+use crate::ids::{Number, Sha};
+use crate::release::{Item, Release, Stage};
+
+const ENDED_RELEASES: usize = 20;
+
+#[derive(Serialize)]
+pub struct Readiness {
+    pub version: String,
+    pub branch: String,
+    pub stage: Stage,
+    pub open: bool,
+    pub opened: Dated,
+    pub issue: Option<Number>,
+    pub candidate: Option<String>,
+    /// Its page on GitHub, once it is drafted.
+    pub url: Option<String>,
+    /// What the items were computed on.
+    pub commit: Option<Sha>,
+    pub settled: usize,
+    pub items: Vec<Item>,
+}
+
+impl RepositoryView<'_> {
+    /// Highest version first.
+    pub(super) fn open_releases(&self) -> Result<Vec<Readiness>> {
+        Ok(self.ledger.open_releases()?.into_iter().rev().map(|it| self.readiness(it)).collect())
+    }
+
+    /// The open ones, and then the latest that have ended.
+    pub fn releases(&self) -> Result<Vec<Readiness>> {
+        let ended = self.ledger.releases()?.into_iter().rev().filter(|it| !it.is_open());
+        let ended = ended.take(ENDED_RELEASES).map(|release| self.readiness(release));
+        Ok(self.open_releases()?.into_iter().chain(ended).collect())
+    }
+
+    fn readiness(&self, release: Release) -> Readiness {
+        Readiness {
+            version: release.version.to_string(),
+            stage: release.stage(),
+            open: release.is_open(),
+            branch: release.branch,
+            opened: self.view.dated(release.opened_at),
+            issue: release.issue,
+            candidate: release.candidate.map(|tag| tag.name),
+            url: release.page.map(|page| page.url),
+            commit: release.checklist.commit,
+            settled: release.checklist.items.iter().filter(|item| item.is_settled()).count(),
+            items: release.checklist.items,
+        }
+    }
+}

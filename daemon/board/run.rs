@@ -1,0 +1,130 @@
+//! One run's page.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use stablehand_verify::verdict::{Failure, JobReport, LaneReport, Report};
+
+use super::lanes::LaneGrid;
+use super::runs::RunLine;
+use super::timeline::Timeline;
+use super::{NotFound, RepositoryView, Result};
+use crate::gate::Run;
+use crate::gate::report::{self, Headline};
+use crate::ids::{RunId, Sha};
+use crate::templates::Templates;
+
+/// A broken header can fail every test of every lane.
+const MOST_GROUPS: usize = 50;
+const MOST_FAILURES_A_GROUP: usize = 40;
+const MOST_REMARKS: usize = 100;
+
+#[derive(Serialize)]
+pub struct RunPage {
+    #[serde(flatten)]
+    line: RunLine,
+    base: Option<Sha>,
+    tree: Sha,
+    isolated: bool,
+    grid: LaneGrid,
+    timeline: Timeline,
+    /// `None` until the run is done.
+    findings: Option<Findings>,
+}
+
+#[derive(Serialize)]
+struct Findings {
+    figures: Headline,
+    groups: Vec<serde_json::Value>,
+    group_count: usize,
+    /// What keeps it from passing, besides its failures.
+    gaps: Vec<String>,
+    warnings: Vec<String>,
+    skips: Vec<String>,
+    hardware: BTreeSet<String>,
+}
+
+#[derive(Serialize)]
+struct Group<'a> {
+    #[serde(flatten)]
+    group: &'a report::Group<'a>,
+    prompt: String,
+    failures: &'a [&'a Failure],
+    failure_count: usize,
+}
+
+impl RepositoryView<'_> {
+    pub fn run(&self, id: RunId, templates: &Templates) -> Result<RunPage> {
+        let run = self.ledger.run(id)?.ok_or_else(|| NotFound(format!("run {id}")))?;
+        let report = self.ledger.report(id)?;
+        let (grid, jobs) = match &report {
+            Some(report) => (LaneGrid::of_report(report), report.jobs.clone()),
+            None => self.so_far(&run)?,
+        };
+        Ok(RunPage {
+            line: self.run_line(&run)?,
+            base: run.base,
+            tree: run.tree,
+            isolated: run.isolated,
+            grid,
+            timeline: Timeline::new(jobs, run.is_live().then_some(self.view.now)),
+            findings: report.map(|it| Findings::new(&it, &run.branch, templates)).transpose()?,
+        })
+    }
+
+    fn so_far(&self, run: &Run) -> Result<(LaneGrid, Vec<JobReport>)> {
+        let plan = match self.ledger.unstarted_spec(run.id)? {
+            Some(spec) => Some(spec.plan),
+            None => self.view.records.plan(&run.key)?,
+        };
+        let lanes = plan.map(|plan| plan.lanes).unwrap_or_default();
+        let jobs = self.view.records.jobs(&run.key)?;
+        Ok((LaneGrid::of_plan(&lanes, &jobs, &run.state), jobs))
+    }
+}
+
+impl Findings {
+    fn new(report: &Report, branch: &str, templates: &Templates) -> Result<Self> {
+        let groups = report::groups(report, branch);
+        let shown = groups.iter().take(MOST_GROUPS).map(|group| {
+            Ok(serde_json::to_value(Group {
+                group,
+                prompt: report::prompt(templates, group)?,
+                failures: &group.failures[..group.failures.len().min(MOST_FAILURES_A_GROUP)],
+                failure_count: group.failures.len(),
+            })?)
+        });
+        let skips = |lane: &LaneReport| {
+            lane.excuses.iter().map(|it| format!("{}: {}", it.test, it.reason)).collect()
+        };
+        let shortfall = report.shortfall().map(String::from);
+        let hardware = report.lanes.iter().flat_map(|lane| &lane.hardware);
+        Ok(Self {
+            figures: Headline::of(report),
+            groups: shown.collect::<Result<_>>()?,
+            group_count: groups.len(),
+            gaps: remarks(report, shortfall, |lane| lane.gaps.clone()),
+            warnings: remarks(report, report.warnings.clone(), |lane| lane.warnings.clone()),
+            skips: remarks(report, None, skips),
+            hardware: hardware.map(ToString::to_string).collect(),
+        })
+    }
+}
+
+/// What is said of the whole run, and then of each lane.
+fn remarks(
+    report: &Report,
+    general: impl IntoIterator<Item = String>,
+    of_lane: impl Fn(&LaneReport) -> Vec<String>,
+) -> Vec<String> {
+    let by_lane = report.lanes.iter().flat_map(|lane| {
+        of_lane(lane).into_iter().map(move |remark| format!("{}: {remark}", lane.name))
+    });
+    let mut all = general.into_iter().chain(by_lane);
+    let mut remarks: Vec<_> = all.by_ref().take(MOST_REMARKS).collect();
+    match all.count() {
+        0 => {}
+        rest => remarks.push(format!("and {rest} more")),
+    }
+    remarks
+}

@@ -1,0 +1,103 @@
+//! Which address shows what.
+
+use axum::Router;
+use axum::extract::Query;
+use axum::http::Uri;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::get;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::Shared;
+use super::visit::Visit;
+use crate::board::{Filter, Key};
+use crate::ids::RunId;
+
+const RESOLVED_CONFLICTS: u32 = 100;
+
+pub fn routes() -> Router<Shared> {
+    Router::new()
+        .route("/", get(front))
+        .route("/fleet", get(fleet))
+        .route("/{owner}/{repo}", get(grid))
+        .route("/{owner}/{repo}/requests/{id}", get(request))
+        .route("/{owner}/{repo}/pulls/{id}", get(pull))
+        .route("/{owner}/{repo}/conflicts", get(conflicts))
+        .route("/{owner}/{repo}/runs", get(runs))
+        .route("/{owner}/{repo}/runs/{id}", get(run))
+        .route("/{owner}/{repo}/branches", get(branches))
+        .route("/{owner}/{repo}/flaky", get(flaky))
+        .route("/{owner}/{repo}/releases", get(releases))
+        .fallback(missing)
+}
+
+async fn front(visit: Visit) -> Response {
+    let answer = visit.answer(|visit, site, view| match &view.repositories()?[..] {
+        [only] if !visit.wants_json() => {
+            Ok(Redirect::temporary(&format!("./{}", only.repository.name)).into_response())
+        }
+        repositories => visit.show(site, view, "front", None, view.summary(repositories)?),
+    });
+    answer.await
+}
+
+async fn fleet(visit: Visit) -> Response {
+    visit.answer(|visit, site, view| visit.show(site, view, "fleet", None, view.fleet()?)).await
+}
+
+async fn grid(visit: Visit, Query(filter): Query<Filter>) -> Response {
+    visit.repository_page("grid", |_, _, repository| repository.grid(filter)).await
+}
+
+async fn request(visit: Visit) -> Response {
+    visit.repository_page("backport", |visit, _, it| it.backport(Key::Request(visit.id()?))).await
+}
+
+async fn pull(visit: Visit) -> Response {
+    visit.repository_page("backport", |visit, _, it| it.backport(Key::Pull(visit.id()?))).await
+}
+
+async fn conflicts(visit: Visit) -> Response {
+    let answer = visit.repository_page("conflicts", |_, _, repository| {
+        let conflicts = repository.conflicts(RESOLVED_CONFLICTS)?;
+        Ok(json!({ "conflicts": conflicts, "resolved_limit": RESOLVED_CONFLICTS }))
+    });
+    answer.await
+}
+
+#[derive(Deserialize)]
+struct Paging {
+    before: Option<RunId>,
+}
+
+async fn runs(visit: Visit, Query(Paging { before }): Query<Paging>) -> Response {
+    visit.repository_page("runs", move |_, _, repository| repository.runs(before)).await
+}
+
+async fn run(visit: Visit) -> Response {
+    visit.repository_page("run", |visit, site, it| it.run(visit.id()?, &site.templates)).await
+}
+
+async fn branches(visit: Visit) -> Response {
+    visit
+        .repository_page("branches", |_, _, it| Ok(json!({ "branches": it.branch_details()? })))
+        .await
+}
+
+async fn releases(visit: Visit) -> Response {
+    visit.repository_page("releases", |_, _, it| Ok(json!({ "releases": it.releases()? }))).await
+}
+
+async fn flaky(visit: Visit) -> Response {
+    visit.repository_page("flaky", |_, _, repository| repository.flakes()).await
+}
+
+async fn missing(visit: Visit, uri: Uri) -> Response {
+    // People type a last slash, which would put every relative link one level out.
+    let last = uri.path().strip_suffix('/').and_then(|path| path.rsplit('/').next());
+    if let Some(last) = last.filter(|last| !last.is_empty()) {
+        let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
+        return Redirect::temporary(&format!("../{last}{query}")).into_response();
+    }
+    visit.answer(|visit, _, _| Err(visit.no_page().into())).await
+}

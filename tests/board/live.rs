@@ -1,0 +1,151 @@
+//! The board beside a real daemon, and after the demo.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpStream;
+use std::process::{Output, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
+
+use super::{MARKUP, MARKUP_AS_TEXT, browser, each, get, json_at};
+use crate::stories::harness::{OLD, REL, Story, assert_contains};
+use crate::support::{self, stablehand, stderr, stdout};
+
+const ANNOUNCEMENT: &str = "serving the board at ";
+
+fn board(story: &mut Story) -> String {
+    story.daemon.as_mut().unwrap().address(ANNOUNCEMENT)
+}
+
+fn command(story: &Story, arguments: &[&str]) -> Output {
+    stablehand().args(arguments).arg("--config").arg(story.config()).output().unwrap()
+}
+
+fn set_board(story: &Story, settings: &str) {
+    let before = std::fs::read_to_string(story.config()).unwrap();
+    let after =
+        before.replace("[board]\nlisten = \"127.0.0.1:0\"", &format!("[board]\n{settings}"));
+    std::fs::write(story.config(), after).unwrap();
+}
+
+#[test]
+fn a_failed_check_leads_to_its_run_and_its_log() {
+    let mut story = Story::stage("");
+    set_board(&story, "listen = '127.0.0.1:0'\npublic_url = 'https://board.example.test/ci/'");
+    story.start();
+    let board = board(&mut story);
+    let test = format!("cat <<'END'\nerror:{MARKUP}\nEND\nseq 50000\nexit 1\n");
+    let (_, backport) = story.backported(&format!("Break{MARKUP}"), &[("tests/new.sh", &test)]);
+
+    let link = story.check(backport.number).details_url.expect("a link");
+    let url = link.replace("https://board.example.test/ci", &board);
+    let page = browser::open(&url, &[]);
+    assert_contains(&page, &format!("Break{MARKUP_AS_TEXT}"));
+    assert_contains(&page, "regression");
+
+    let log = browser::links(&url, &page).into_iter().find(|link| link.ends_with("test-0.log"));
+    let log = log.expect("a link to the log");
+    let answer = get(&log, &[]);
+    assert_eq!(answer.headers()["content-type"], "text/plain; charset=utf-8");
+    assert_eq!(answer.headers()["x-content-type-options"], "nosniff");
+    assert_contains(answer.body(), "\n49999\n50000\n");
+    assert_contains(&browser::open(&log, &[]), &format!("error:{MARKUP_AS_TEXT}"));
+
+    let as_host = |host| get(&url, &[("host", host)]).status();
+    assert_eq!([as_host("board.example.test"), as_host("other.example.test")], [200, 403]);
+    let metrics = get(&format!("{board}/metrics"), &[]).into_body();
+    assert_contains(&metrics, r#"stablehand_deliveries_total{outcome="stored"}"#);
+}
+
+#[test]
+fn the_terminal_shows_what_the_board_does_even_when_the_daemon_is_down() {
+    let mut story = Story::stage("");
+    assert_contains(&stderr(&command(&story, &["status"])), "has the daemon run?");
+    story.start();
+    assert_eq!(stdout(&command(&story, &["conflicts"])), "No conflicts.\n");
+    story.maintainer.commit(REL, "Diverge", &[("lib.txt", "ours\n")]);
+    let source = story.merged("Clear \u{1b}[2J the screen", &[("lib.txt", "theirs\n")]);
+    story.say(source, "/backport 3.4");
+    let by_hand = story.maintainer.propose(OLD, "Only here", &[("old.txt", "old\n")]);
+    story.settle();
+
+    let open = |summary: serde_json::Value| {
+        ["phase", "source", "by_hand"].map(|field| each(&summary["repositories"][0]["open"], field))
+    };
+    let expected = [json!(["conflict", "ready"]), json!([source, by_hand]), json!([false, true])];
+    assert_eq!(open(json_at(&format!("{}/", board(&mut story)))), expected);
+    assert!(story.daemon.take().unwrap().terminate().success());
+    assert_eq!(open(support::json(&command(&story, &["status", "--json"]))), expected);
+    let status = stdout(&command(&story, &["status"]));
+    assert_contains(&status, "0 blocked, 1 conflict, 1 ready");
+    assert_contains(&status, "Clear  [2J the screen");
+    assert_contains(&stdout(&command(&story, &["conflicts"])), "content  lib.txt  1 hunk");
+    let unknown = command(&story, &["status", "--repository", "acme/other"]);
+    assert_eq!(unknown.status.code(), Some(2));
+    assert_contains(&stderr(&unknown), "no repository acme/other");
+
+    story.start();
+    story.say(source, "/backport cancel 3.4");
+    let conflicts = support::json(&command(&story, &["conflicts", "--json"]));
+    assert_eq!(conflicts["conflicts"][0]["resolved"]["label"], "withdrawn");
+    assert_contains(&conflicts["conflicts"][0]["files"][0]["hunks"].to_string(), "theirs");
+    assert_contains(&stdout(&command(&story, &["conflicts"])), "ago (withdrawn)");
+    assert_eq!(stdout(&command(&story, &["conflicts", "--open"])), "No conflicts.\n");
+}
+
+#[test]
+fn off_loopback_the_daemon_will_not_start_without_a_password() {
+    let story = Story::stage("");
+    // No machine has this address, so even a broken guard would open no port.
+    set_board(&story, "listen = '192.0.2.1:0'");
+    let refused = command(&story, &["serve"]);
+    assert_eq!(refused.status.code(), Some(2));
+    assert_contains(&stderr(&refused), "set `board.password_file`");
+}
+
+#[test]
+fn a_password_guards_all_but_the_probes_and_a_stalled_client_cannot_hold_up_a_stop() {
+    let mut story = Story::stage("");
+    story.configure("shadow = true", "");
+    std::fs::write(story.folder.path().join("password"), "open sesame\n").unwrap();
+    set_board(&story, "listen = '127.0.0.1:0'\npassword_file = 'password'");
+    story.start();
+    let board = board(&mut story);
+    let mut stalled = TcpStream::connect(board.trim_start_matches("http://")).unwrap();
+    stalled.write_all(b"GET /fleet HTTP/1.1\r\n").unwrap();
+
+    let status = |path: &str| get(&format!("{board}{path}"), &[]).status();
+    for path in ["/", "/acme/widgets", "/metrics", "/-/logs/abc/build.log", "/nowhere"] {
+        assert_eq!(status(path), 401, "{path}");
+    }
+    assert_eq!(["/healthz", "/readyz"].map(status), [200, 200]);
+    let page = get(&format!("{board}/acme/widgets"), &[("authorization", "Bearer open sesame")]);
+    assert_contains(page.body(), "Shadow mode");
+    assert_contains(
+        page.headers()["content-security-policy"].to_str().unwrap(),
+        "default-src 'none'",
+    );
+    assert!(story.daemon.take().unwrap().terminate().success());
+}
+
+#[test]
+fn the_demo_serves_its_results() {
+    let mut demo = stablehand();
+    demo.args(["demo", "--serve"]).env("CUDA_VISIBLE_DEVICES", "");
+    let mut demo = demo.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(demo.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let said = lines.find_map(|line| Some(line.strip_prefix(ANNOUNCEMENT)?.to_owned()));
+    let looked = std::panic::catch_unwind(|| {
+        let home = format!("{}/demo/prims", said.unwrap().split(' ').next().unwrap());
+        assert_eq!(each(&json_at(&home)["counts"], "count"), json!([1, 1, 1, 0, 0, 0, 0]));
+        assert_contains(get(&format!("{home}/requests/2"), &[]).body(), "It picks cleanly after");
+        let url = format!("{home}/runs/2");
+        let run = get(&url, &[]).into_body();
+        assert_contains(&run, "host.radix_key");
+        let log = browser::links(&url, &run).into_iter().find(|link| link.ends_with("build.log"));
+        assert_contains(get(&log.unwrap(), &[]).body(), "cmake");
+    });
+    kill_process(Pid::from_child(&demo), Signal::INT).unwrap();
+    assert!(demo.wait().unwrap().success());
+    looked.unwrap();
+}
