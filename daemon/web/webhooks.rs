@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::body::Bytes;
-use axum::extract::{DefaultBodyLimit, State};
+use axum::body::{Body, HttpBody};
+use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode};
 use axum::routing::post;
 use secrecy::{ExposeSecret, SecretString};
@@ -18,6 +18,17 @@ use crate::store::{Delivery, Store};
 pub const ROUTE: &str = "/webhook";
 /// Deliveries that arrive while the disk syncs share the next transaction.
 const BATCH: usize = 256;
+
+/// A status, its name in the metrics, and its text.
+type Answer = (StatusCode, &'static str, &'static str);
+
+const UNSIGNED: Answer = (
+    StatusCode::UNAUTHORIZED,
+    "unsigned",
+    "X-Hub-Signature-256 does not match the webhook secret\n",
+);
+const OVERSIZED: Answer =
+    (StatusCode::PAYLOAD_TOO_LARGE, "oversized", "the body is over 25 MiB, or was cut short\n");
 
 struct Inbox {
     daemon: Arc<Daemon>,
@@ -42,35 +53,29 @@ pub fn router(daemon: Arc<Daemon>) -> anyhow::Result<Router> {
         }
     });
     let inbox = Arc::new(Inbox { daemon, secret, queue });
-    Ok(Router::new()
-        .route(ROUTE, post(receive))
-        .layer(DefaultBodyLimit::max(BODY_LIMIT))
-        .with_state(inbox))
+    Ok(Router::new().route(ROUTE, post(receive)).with_state(inbox))
 }
 
 async fn receive(
     State(inbox): State<Arc<Inbox>>,
     headers: HeaderMap,
-    body: Bytes,
+    body: Body,
 ) -> (StatusCode, &'static str) {
     let (status, outcome, answer) = accept(&inbox, &headers, body).await;
     inbox.daemon.metrics.count_delivery(outcome);
     (status, answer)
 }
 
-async fn accept(
-    inbox: &Inbox,
-    headers: &HeaderMap,
-    body: Bytes,
-) -> (StatusCode, &'static str, &'static str) {
+async fn accept(inbox: &Inbox, headers: &HeaderMap, body: Body) -> Answer {
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    let signature = header("x-hub-signature-256").unwrap_or_default();
+    // What the headers give away is refused before any of the body is held in memory.
+    let Some(signature) = header("x-hub-signature-256") else { return UNSIGNED };
+    if body.size_hint().lower() > BODY_LIMIT as u64 {
+        return OVERSIZED;
+    }
+    let Ok(body) = axum::body::to_bytes(body, BODY_LIMIT).await else { return OVERSIZED };
     if !is_signed(inbox.secret.expose_secret().as_bytes(), &body, signature) {
-        return (
-            StatusCode::UNAUTHORIZED,
-            "unsigned",
-            "X-Hub-Signature-256 does not match the webhook secret\n",
-        );
+        return UNSIGNED;
     }
     let (Some(guid), Some(event)) = (header("x-github-delivery"), header("x-github-event")) else {
         return (
