@@ -3,6 +3,7 @@
 mod board;
 mod contract;
 mod gate;
+mod hardening;
 mod history;
 mod jobs;
 mod local;
