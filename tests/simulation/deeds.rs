@@ -15,9 +15,12 @@ pub struct Deeds {
     pub commands: Vec<u64>,
     /// The text that was last put in a pull request's body.
     pub bodies: BTreeMap<u64, String>,
+    /// What was written into each checklist, whose body the daemon owns.
+    pub checklist_notes: Vec<(u64, String)>,
     /// Each commit, with the branch that it was pushed to.
     pub commits: Vec<(String, String)>,
     pub closed: BTreeSet<u64>,
+    pub reopened: BTreeSet<u64>,
     /// The heads that a release owner approved.
     pub approved: BTreeSet<String>,
     /// The heads and the tests that a release owner waived.

@@ -51,6 +51,11 @@ impl Host {
         self.folder.path()
     }
 
+    /// The daemon's and the gate's.
+    pub fn databases(&self) -> [PathBuf; 2] {
+        [self.config.database(), self.config.gate_folder().join("gate.sqlite")]
+    }
+
     pub fn now(&self) -> Time {
         self.github.clock().now()
     }

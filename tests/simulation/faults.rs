@@ -73,8 +73,8 @@ impl Faults {
             vanished_job: up_to(0.25),
         };
         trace.note("chances", format_args!("{chances:.2?}"));
-        let gate = host.config.gate_folder().join("gate.sqlite");
-        let fuses = [Fuse::in_store(&host.config.database()), Fuse::fit(&gate)];
+        let [store, gate] = host.databases();
+        let fuses = [Fuse::in_store(&store), Fuse::fit(&gate)];
         let (vanish, on_the_way) = (host.folder().join("vanish"), Vec::new());
         Self { random, chances, trace, fuses, is_lit: false, is_cut_off: false, vanish, on_the_way }
     }
@@ -97,7 +97,7 @@ impl Faults {
         if self.is_cut_off {
             return Some(Failure::Disconnect);
         }
-        let is_effect = !request.starts_with("GET") && !request.ends_with("git-upload-pack");
+        let is_effect = is_effect(request);
         let (kind, failure) = if is_effect && self.strikes(self.chances.death_at_effect) {
             self.fuses.iter().for_each(|fuse| fuse.light(0));
             self.is_cut_off = true;
@@ -168,4 +168,8 @@ impl Faults {
     pub fn next_arrival(&self) -> Option<Time> {
         self.on_the_way.iter().map(|(at, _)| *at).min()
     }
+}
+
+pub fn is_effect(request: &str) -> bool {
+    !request.starts_with("GET") && !request.ends_with("git-upload-pack")
 }

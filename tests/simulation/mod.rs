@@ -22,7 +22,7 @@ const SEEDS: &str = "STABLEHAND_SEEDS";
 const QUICK_SET: RangeInclusive<u64> = 1..=16;
 
 /// What a set of seeds must have come across, or its passing would say little.
-const COVERED: [&str; 18] = [
+const COVERED: [&str; 20] = [
     "lost webhook",
     "late webhook",
     "repeated webhook",
@@ -41,6 +41,8 @@ const COVERED: [&str; 18] = [
     "landed",
     "conflict",
     "withdrawn",
+    "tag",
+    "release",
 ];
 
 fn play(seed: u64) -> (Trace, Result<(), Violation>) {

@@ -33,16 +33,20 @@ echo "$report</testsuite>" > "$REPORTS/all.xml"
 exit $status
 "#;
 
-pub const FILES: [(&str, &str); 3] =
-    [("run-tests.sh", RUN_TESTS), ("src/base", FINE), (SHARED, "first\n")];
+pub const FILES: [(&str, &str); 4] =
+    [("run-tests.sh", RUN_TESTS), ("src/base", FINE), (SHARED, "first\n"), ("VERSION", "3.5.0\n")];
+
+const POLICY: &str = r#"gate.defaults.gpu = "none"
+gate.suites.all.commands.test = "sh run-tests.sh"
+release.versions = [{ files = ["VERSION"], pattern = '([0-9.]+)', value = "{{ version }}" }]
+"#;
 
 pub fn policy(random: &mut fastrand::Rng) -> String {
     let method = random.choice(["squash", "merge", "rebase"]).unwrap();
     let (merge, draft, scheduled) = (random.u8(..3) > 0, random.u8(..4) == 0, random.u8(..10) == 0);
     format!(
         "backport.draft_on_conflict = {draft}\ntips.scheduled = {scheduled}\n\
-         landing = {{ merge = {merge}, method = \"{method}\" }}\n\
-         gate.defaults.gpu = \"none\"\ngate.suites.all.commands.test = \"sh run-tests.sh\"\n"
+         landing = {{ merge = {merge}, method = \"{method}\" }}\n{POLICY}"
     )
 }
 

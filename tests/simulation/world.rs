@@ -1,22 +1,23 @@
 //! One seed: people work while faults strike, then the faults stop and the daemon catches up.
 
 use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use fake_github::Failure;
 use fastrand::Rng;
 use stablehand::clock::Time;
-use stablehand::store;
+use stablehand::store::{self, Snapshot};
 
 use super::driver::{Driver, Host};
-use super::faults::Faults;
+use super::faults::{Faults, is_effect};
 use super::fuse::DEAD;
 use super::oracle::{Oracle, Violation};
 use super::people::People;
 use super::trace::Trace;
 use crate::support::binary;
 
-const ACTS: usize = 24;
 const SWEEP: Duration = Duration::from_secs(300);
 /// Far more than the longest back-off and the longest queue together.
 const PATIENCE: Duration = Duration::from_hours(3);
@@ -27,8 +28,30 @@ const MOST_TASKS: usize = 5000;
 struct Shared {
     people: People,
     faults: Faults,
-    /// Somebody acts in the middle of a task, after so many more requests.
-    race: Option<u32>,
+    race: Option<Race>,
+}
+
+/// Somebody is about to act in the middle of a task.
+#[derive(Clone, Copy)]
+enum Race {
+    AfterRequests(u32),
+    /// When the daemon has made up its mind, and GitHub does not know yet.
+    BeforeEffect,
+}
+
+impl Shared {
+    fn at_request(&mut self, request: &str) -> Option<Failure> {
+        self.race = match self.race {
+            Some(Race::AfterRequests(left @ 1..)) => Some(Race::AfterRequests(left - 1)),
+            Some(Race::BeforeEffect) if !is_effect(request) => self.race,
+            Some(_) => {
+                self.people.act();
+                None
+            }
+            None => None,
+        };
+        self.faults.at_request(request)
+    }
 }
 
 pub struct World {
@@ -36,8 +59,26 @@ pub struct World {
     oracle: Oracle,
     random: Rng,
     trace: Trace,
-    acts_left: usize,
+    /// Last first.
+    turns: Vec<Turn>,
     tasks_left: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Turn {
+    Anybody,
+    ReleaseOwner,
+}
+
+/// One seed in three ends with a release.
+fn turns(random: &mut Rng) -> Vec<Turn> {
+    if random.u8(..3) > 0 {
+        return vec![Turn::Anybody; 24];
+    }
+    let mut turns = [&[Turn::ReleaseOwner; 7][..], &[Turn::Anybody; 3]].concat();
+    random.shuffle(&mut turns);
+    turns.extend([Turn::Anybody; 8]);
+    turns
 }
 
 /// Why a daemon's life ended early.
@@ -85,17 +126,9 @@ pub fn simulate(host: &Host, seed: u64, trace: &Trace) -> Result<(), Violation> 
     let faults = Faults::new(host, random.fork(), trace.clone());
     let shared = Arc::new(Mutex::new(Shared { people, faults, race: None }));
     let at_github = shared.clone();
-    host.github.intercept(move |request| {
-        let Shared { people, faults, race } = &mut *at_github.lock().unwrap();
-        if race.take_if(|requests| *requests == 0).is_some() {
-            people.act();
-        }
-        *race = race.map(|requests| requests - 1);
-        faults.at_request(request)
-    });
-    let trace = trace.clone();
-    let mut world =
-        World { shared, oracle, random, trace, acts_left: ACTS, tasks_left: MOST_TASKS };
+    host.github.intercept(move |request| at_github.lock().unwrap().at_request(request));
+    let (trace, turns) = (trace.clone(), turns(&mut random));
+    let mut world = World { shared, oracle, random, trace, turns, tasks_left: MOST_TASKS };
     loop {
         match world.live(host, &mut Driver::new(host, &daemon)) {
             Ok(()) => return Ok(()),
@@ -113,21 +146,31 @@ impl World {
     }
 
     fn live(&mut self, host: &Host, driver: &mut Driver) -> Result<(), Halt> {
-        while self.acts_left > 0 {
+        while let Some(&turn) = self.turns.last() {
             let pause = self.random.choice([0, 1, 1, 3, 8, 20, 20, 45, 45, 120]).unwrap();
+            let pause = if turn == Turn::ReleaseOwner { pause + 15 } else { pause };
             self.run_until(host, driver, host.now() + Duration::from_secs(pause))?;
-            self.acts_left -= 1;
-            if self.random.u8(..4) == 0 {
-                self.shared().race = Some(self.random.u32(..8));
+            if turn == Turn::Anybody && self.shared().race.is_none() && self.random.u8(..3) == 0 {
+                self.turns.pop();
+                let races = [Race::AfterRequests(self.random.u32(..8)), Race::BeforeEffect];
+                self.shared().race = self.random.choice(races);
             } else {
-                self.shared().people.act();
+                self.take_turn();
             }
         }
         self.shared().faults.stop();
         self.shared().race = None;
         self.trace.note("calm", "the faults stop");
+        keep_databases(host);
         self.catch_up(host, driver)?;
         Ok(self.oracle.at_rest(host, &self.shared().people.deeds, driver.store())?)
+    }
+
+    fn take_turn(&mut self) {
+        match self.turns.pop().unwrap() {
+            Turn::Anybody => self.shared().people.act(),
+            Turn::ReleaseOwner => self.shared().people.work_on_release(),
+        }
     }
 
     /// Runs until a whole round of the sweep has changed nothing.
@@ -184,10 +227,9 @@ impl World {
     fn downtime(&mut self, host: &Host) {
         self.trace.note("restart", "");
         self.shared().faults.revive();
-        while self.acts_left > 0 && self.random.u8(..3) == 0 {
+        while !self.turns.is_empty() && self.random.u8(..3) == 0 {
             host.github.clock().advance(Duration::from_secs(self.random.u64(1..400)));
-            self.acts_left -= 1;
-            self.shared().people.act();
+            self.take_turn();
         }
         host.github.clock().advance(Duration::from_secs(1));
         host.github.webhooks().take();
@@ -200,4 +242,13 @@ fn unfinished(host: &Host) -> Vec<String> {
     let database = rusqlite::Connection::open(host.config.database()).unwrap();
     let mut statement = database.prepare(sql).unwrap();
     statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+}
+
+/// Copies both databases into the folder that `STABLEHAND_KEEP` names, if it names one.
+fn keep_databases(host: &Host) {
+    let Some(folder) = std::env::var_os("STABLEHAND_KEEP") else { return };
+    for database in host.databases() {
+        let copy = Path::new(&folder).join(database.file_name().unwrap());
+        Snapshot::take(&database).and_then(|snapshot| snapshot.save(&copy)).unwrap();
+    }
 }

@@ -28,6 +28,12 @@ impl Oracle {
         }
     }
 
+    /// A commit that has landed has nothing to be compared with, so any failure counts.
+    pub(super) fn doubt_of_commit(&self, deeds: &Deeds, commit: &str) -> Option<String> {
+        let failing = self.trees.tests(self.trees.tree(commit)).failing();
+        self.doubt(deeds, commit, commit).or(failing.first().map(|test| format!("{test} fails")))
+    }
+
     /// Nothing can stop a person from moving the target between the daemon's look and its write, so
     /// the tip at either end of the task will do.
     fn doubt_in_task(&self, deeds: &Deeds, target: &str, now: &str, head: &str) -> Option<String> {
@@ -49,9 +55,7 @@ impl Oracle {
                 let target = pull.unwrap().base;
                 self.doubt_in_task(deeds, &target, &self.repo.tip(&target), head)
             } else {
-                let failing = self.trees.tests(self.trees.tree(head)).failing();
-                self.doubt(deeds, head, head)
-                    .or(failing.first().map(|test| format!("{test} fails")))
+                self.doubt_of_commit(deeds, head)
             };
             require!(doubt.is_none(), "green", "{} is green on {head}: {doubt:?}", check.name);
         }

@@ -22,6 +22,10 @@ impl Oracle {
         for (&pull, text) in &deeds.bodies {
             require!(repo.pull(pull).body.contains(text), "kept", "#{pull} has lost {text:?}");
         }
+        for (issue, text) in &deeds.checklist_notes {
+            let shown = repo.issue(*issue).body + &repo.bot_comments(*issue).concat();
+            require!(shown.contains(text), "kept", "the checklist #{issue} has lost {text:?}");
+        }
         for &pull in &deeds.closed {
             require!(repo.pull(pull).state == State::Closed, "kept", "#{pull} was reopened");
         }

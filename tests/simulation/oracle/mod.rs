@@ -4,16 +4,17 @@
 mod green;
 mod kept;
 mod once;
+mod releases;
 mod requests;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::path::PathBuf;
 
 use fake_github::Repo;
 use git2::Oid;
 use stablehand::ids::RepositoryId;
-use stablehand::store::Store;
+use stablehand::store::{Ledger, Store};
 use stablehand_verify::job::{JobFolder, JobSpec, Outcome, Work};
 
 use super::deeds::Deeds;
@@ -65,14 +66,16 @@ pub struct Oracle {
     tips: [String; 2],
     judged_checks: HashSet<u64>,
     judged_merges: HashSet<u64>,
+    /// Each tag, with its commit when it was first seen.
+    tags: BTreeMap<String, String>,
 }
 
 impl Oracle {
     pub fn new(host: &Host, repo: &Repo, trace: Trace) -> Self {
-        let (tested, tips, judged_checks, judged_merges) = Default::default();
+        let (tested, tips, judged_checks, judged_merges, tags) = Default::default();
         let (repo, trees, bot) = (repo.clone(), Trees::at(&repo.path()), host.github.bot());
         let mirror = host.config.mirror(RepositoryId(repo.id().cast_signed()));
-        Self { repo, trees, mirror, bot, trace, tested, tips, judged_checks, judged_merges }
+        Self { repo, trees, mirror, bot, trace, tested, tips, judged_checks, judged_merges, tags }
     }
 
     pub fn before_task(&mut self) {
@@ -83,7 +86,8 @@ impl Oracle {
     pub fn after_task(&mut self, deeds: &Deeds, jobs: &[JobFolder]) -> Verdict {
         jobs.iter().try_for_each(|job| self.note_job(deeds, job))?;
         self.new_greens_are_proven(deeds)?;
-        self.new_merges_are_proven(deeds)
+        self.new_merges_are_proven(deeds)?;
+        self.tags_are_proven_and_stay(deeds)
     }
 
     /// What must hold once the daemon has caught up.
@@ -92,12 +96,17 @@ impl Oracle {
         self.peoples_work_is_kept(deeds)?;
         self.checks_are_current(deeds)?;
         self.requests_are_served(deeds, store)?;
+        self.releases_are_whole(deeds, store)?;
         let mut shown = self.trace.text();
         require!(!shown.contains("the task panicked"), "panic", "a task panicked");
         shown.extend(host.github.writes().iter().map(|write| write.body.to_string()));
         let leaked = host.github.tokens().iter().any(|token| shown.contains(token));
         require!(!leaked, "secret", "a token is in the log or on GitHub");
         Ok(())
+    }
+
+    fn ledger<'a>(&self, store: &'a Store) -> Ledger<'a> {
+        store.ledger(RepositoryId(self.repo.id().cast_signed()))
     }
 
     fn note_job(&mut self, deeds: &Deeds, job: &JobFolder) -> Verdict {

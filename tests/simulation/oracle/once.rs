@@ -7,7 +7,10 @@ use std::hash::Hash;
 use super::{Oracle, Verdict, require};
 use crate::simulation::driver::Host;
 
-fn distinct<T: Clone + Debug + Eq + Hash>(what: &str, all: impl IntoIterator<Item = T>) -> Verdict {
+pub(super) fn distinct<T: Clone + Debug + Eq + Hash>(
+    what: &str,
+    all: impl IntoIterator<Item = T>,
+) -> Verdict {
     let mut seen = HashSet::new();
     let twice = all.into_iter().find(|one| !seen.insert(one.clone()));
     require!(twice.is_none(), "once", "{what} exists twice: {twice:?}");

@@ -2,7 +2,7 @@
 
 use fake_github::{PullRequest, State as PullState};
 use stablehand::backport::{Request, State};
-use stablehand::ids::{Number, RepositoryId};
+use stablehand::ids::Number;
 use stablehand::store::{Ledger, Store};
 
 use super::{Oracle, Verdict, require};
@@ -12,7 +12,7 @@ use crate::simulation::project;
 
 impl Oracle {
     pub(super) fn requests_are_served(&self, deeds: &Deeds, store: &Store) -> Verdict {
-        let ledger = store.ledger(RepositoryId(self.repo.id().cast_signed()));
+        let ledger = self.ledger(store);
         for (&(source, target), wish) in &deeds.wishes {
             let change = deeds.changes.iter().find(|change| change.pull == source).unwrap();
             let mut requests = ledger.requests_of(Number(source.cast_signed())).unwrap();
@@ -57,9 +57,11 @@ impl Oracle {
         pulls.retain(|pull| pull.author == self.bot && serves(pull, source, target));
         let (made, asks) = (pulls.len(), wish.asks);
         require!(made <= asks, "once", "#{source} to {target}: {made} pull requests, {asks} asks");
-        // One that somebody has pushed to is theirs, and outlives its request.
-        let is_theirs =
-            |pull: &PullRequest| deeds.commits.iter().any(|(id, _)| pull.commits.contains(id));
+        // One that somebody has pushed to or reopened is theirs, and outlives its request.
+        let is_theirs = |pull: &PullRequest| {
+            deeds.reopened.contains(&pull.number)
+                || deeds.commits.iter().any(|(id, _)| pull.commits.contains(id))
+        };
         pulls.retain(|pull| pull.state == PullState::Open && !is_theirs(pull));
         let open: Vec<_> = pulls.iter().map(|pull| pull.number).collect();
         require!(
