@@ -133,13 +133,10 @@ async fn offer(State(flow): State<Arc<Flow>>, Query(visit): Query<Visit>) -> Pag
         request.organization.as_deref().map(|name| format!("/organizations/{}", segment(name)));
     let (site, owner) = (site_of(&request.api_url), owner.unwrap_or_default());
     let manifest = flow.manifest();
-    // Tera would go through a map in any order.
-    let permissions: Vec<_> =
-        manifest["default_permissions"].as_object().into_iter().flatten().collect();
     let offer = json!({
         "action": format!("{site}{owner}/settings/apps/new?state={}", flow.state),
         "manifest": manifest.to_string(),
-        "permissions": permissions,
+        "permissions": manifest["default_permissions"],
         "name": request.name,
         "organization": request.organization,
         "webhook_url": request.webhook_url,

@@ -130,6 +130,12 @@ fn faults_of_the_machine_are_all_found_in_one_pass() {
     story.configure("templates = 'templates'", "[fleet]\nread_only = ['cuda']");
     let beside = |name| story.folder.path().join(name);
     fs::set_permissions(beside("webhook-secret"), fs::Permissions::from_mode(0o644)).unwrap();
+    let settings = fs::read_to_string(story.config()).unwrap();
+    fs::write(
+        story.config(),
+        settings.replace("[board]\nlisten = \"127.0.0.1", "[board]\nlisten = \"0.0.0.0"),
+    )
+    .unwrap();
     fs::write(beside("app.pem"), "not a key").unwrap();
     fs::create_dir_all(beside("templates/backport")).unwrap();
     fs::write(beside("templates/backport/status.md"), "{% if %}").unwrap();
@@ -137,6 +143,7 @@ fn faults_of_the_machine_are_all_found_in_one_pass() {
         &story,
         &[
             ("secrets", "chmod 600"),
+            ("board", "board.password_file"),
             ("templates", "backport/status.md"),
             ("credentials", "app.pem"),
             ("fleet", "cuda does not exist"),

@@ -1,5 +1,6 @@
 //! Adopting Stablehand and looking after it.
 
+mod alerts;
 mod backup;
 mod commands;
 mod configuration;
@@ -24,4 +25,10 @@ fn run(folder: &Path, arguments: &[&str], status: i32) -> Output {
         .unwrap();
     assert_eq!(output.status.code(), Some(status), "{}\n{}", stdout(&output), stderr(&output));
     output
+}
+
+/// Follows no redirect, and takes any status for an answer.
+fn browser() -> ureq::Agent {
+    let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0);
+    config.proxy(None).build().into()
 }

@@ -7,7 +7,7 @@ use std::process::{Child, Stdio};
 use fake_github::{Conclusion, Failure, When};
 use stablehand::config::Config;
 
-use super::run;
+use super::{browser, run};
 use crate::stories::harness::{Story, assert_contains};
 use crate::support::{stablehand, stderr};
 
@@ -18,11 +18,6 @@ impl Drop for Running {
     fn drop(&mut self) {
         self.0.kill().and_then(|()| self.0.wait()).unwrap();
     }
-}
-
-fn browser() -> ureq::Agent {
-    let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0);
-    config.proxy(None).build().into()
 }
 
 fn visit(url: &str) -> (u16, String) {

@@ -12,6 +12,7 @@ use crate::config::read_secret;
 use crate::setup::backup::expect_ownership;
 use crate::store::Store;
 use crate::templates::Templates;
+use crate::web::board::Access;
 
 impl Doctor<'_> {
     pub(super) fn check_files(&mut self) {
@@ -32,6 +33,13 @@ impl Doctor<'_> {
         match expect_ownership(&config.data) {
             Ok(()) => self.check_writable("data folder", &config.data),
             Err(error) => self.fault_with_fix(Status::Warning, "data folder", &error.to_string()),
+        }
+        if let Err(error) = Access::new(&config.board) {
+            self.fail(
+                "board",
+                error,
+                "mend the `[board]` table; until then the daemon cannot start",
+            );
         }
         self.check_templates();
     }
