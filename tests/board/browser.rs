@@ -59,13 +59,18 @@ pub fn links(url: &str, document: &str) -> Vec<String> {
 #[test]
 fn every_page_can_be_reached_and_keeps_markup_as_text() {
     let staged = Staged::new(20);
-    staged.store().ledger(REPOSITORY).raise("test", &format!("Alarm{MARKUP}"), Utc::now()).unwrap();
+    let store = staged.store();
+    for key in ["a", "b", "c", "d"] {
+        store.ledger(REPOSITORY).raise(key, &format!("Alarm {key}{MARKUP}"), Utc::now()).unwrap();
+    }
+    staged.add_repository();
 
     // Every link is followed, and Chromium opens each page that has a heading not yet seen.
-    let headings = Regex::new(r#"<h[23][^>]*>[A-Za-z ]+|"page">[A-Za-z ]+"#).unwrap();
-    let (mut seen, mut kinds) = (vec![format!("{}/", staged.url)], BTreeSet::new());
+    let headings =
+        Regex::new(r#"<h[23][^>]*>[A-Za-z ]+|"page">[A-Za-z ]+|<h1>Repositories"#).unwrap();
+    let (mut seen, mut kinds) = (Vec::new(), BTreeSet::new());
     let mut all = String::new();
-    let mut queue = VecDeque::from([format!("{}/acme/kernels", staged.url)]);
+    let mut queue = VecDeque::from([format!("{}/", staged.url)]);
     while let Some(url) = queue.pop_front() {
         if seen.contains(&url) || url.contains("/-/logs/") {
             continue;
@@ -82,7 +87,10 @@ fn every_page_can_be_reached_and_keeps_markup_as_text() {
     }
 
     for before in [
-        "Alarm",
+        "Alarm d",
+        "The node is at fault",
+        "Known, and old",
+        "gpu.barrier",
         "Fix a race in block_scan",
         "include/kernels/dispatch.cuh",
         "(n + tile - 1) / tile;",

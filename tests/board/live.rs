@@ -5,10 +5,10 @@ use std::net::TcpStream;
 use std::process::{Output, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{MARKUP, MARKUP_AS_TEXT, browser, each, get, json_at};
-use crate::stories::harness::{OLD, REL, Story, assert_contains};
+use crate::stories::harness::{OLD, REL, Story, assert_contains, until};
 use crate::support::{self, stablehand, stderr, stdout};
 
 const ANNOUNCEMENT: &str = "serving the board at ";
@@ -58,6 +58,27 @@ fn a_failed_check_leads_to_its_run_and_its_log() {
 }
 
 #[test]
+fn a_run_in_flight_shows_its_job_until_it_is_cancelled() {
+    let mut story = Story::begin("");
+    let board = board(&mut story);
+    let slow = story.maintainer.propose(REL, "Slow", &[("tests/slow.sh", "sleep 240\n")]);
+    let (fleet, run) = (format!("{board}/fleet"), format!("{board}/acme/widgets/runs/1"));
+    until("its tests to start", || (json_at(&fleet)["jobs"][0]["kind"] == "test").then_some(()));
+    let lane = |run: &Value| run["grid"]["rows"][0]["cells"][0][0]["outcome"].clone();
+    let running = json_at(&run);
+    assert_eq!([&running["busy"], &lane(&running)], [&json!(true), &json!("running")]);
+    assert_contains(get(&run, &[]).body(), "test running");
+    assert_contains(get(&fleet, &[]).body(), "1 running, 0 waiting");
+    assert_contains(&stdout(&command(&story, &["status"])), "running  run 1  acme/widgets");
+
+    story.maintainer.close(slow);
+    story.settle();
+    assert_eq!(lane(&json_at(&run)), "cancelled");
+    assert_contains(get(&run, &[]).body(), "stopped before it had a verdict");
+    assert_eq!(json_at(&fleet)["queue"], json!([]));
+}
+
+#[test]
 fn the_terminal_shows_what_the_board_does_even_when_the_daemon_is_down() {
     let mut story = Story::stage("");
     assert_contains(&stderr(&command(&story, &["status"])), "has the daemon run?");
@@ -69,7 +90,7 @@ fn the_terminal_shows_what_the_board_does_even_when_the_daemon_is_down() {
     let by_hand = story.maintainer.propose(OLD, "Only here", &[("old.txt", "old\n")]);
     story.settle();
 
-    let open = |summary: serde_json::Value| {
+    let open = |summary: Value| {
         ["phase", "source", "by_hand"].map(|field| each(&summary["repositories"][0]["open"], field))
     };
     let expected = [json!(["conflict", "ready"]), json!([source, by_hand]), json!([false, true])];

@@ -10,7 +10,8 @@ use std::sync::Arc;
 use chrono::Utc;
 use serde_json::Value;
 use stablehand::clock::{Clock, SystemClock};
-use stablehand::store::Store;
+use stablehand::ids::RepositoryId;
+use stablehand::store::{Repository, Store};
 use stablehand::templates::Templates;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -45,6 +46,13 @@ impl Staged {
 
     fn store(&self) -> Store {
         Store::open(&self.data.path().join("stablehand.db")).unwrap()
+    }
+
+    /// Adds `acme/other`, to which nothing has happened yet.
+    fn add_repository(&self) {
+        let first = self.store().repositories().unwrap().remove(0);
+        let other = Repository { id: RepositoryId(8), name: "acme/other".into(), ..first };
+        self.store().save_repository(&other).unwrap();
     }
 
     #[track_caller]

@@ -1,8 +1,6 @@
 //! What the pages say of a made-up history.
 
 use serde_json::{Value, json};
-use stablehand::ids::RepositoryId;
-use stablehand::store::Repository;
 
 use super::history::BRANCHES;
 use super::{Staged, each, get};
@@ -90,9 +88,7 @@ fn addresses_as_people_type_them_lead_somewhere_or_say_what_is_missing() {
 #[test]
 fn several_repositories_are_listed_and_share_no_record() {
     let staged = Staged::new(10);
-    let first = staged.store().repositories().unwrap().remove(0);
-    let other = Repository { id: RepositoryId(8), name: "acme/other".into(), ..first };
-    staged.store().save_repository(&other).unwrap();
+    staged.add_repository();
     let get = |path: &str| get(&format!("{}{path}", staged.url), &[]);
     assert_contains(get("/").body(), r#"href="./acme/other""#);
     for (page, said) in [

@@ -12,10 +12,10 @@ use stablehand::ids::RunId;
 use stablehand_verify::fleet::Runner;
 use stablehand_verify::job::{CacheHits, LogName, TreeId};
 use stablehand_verify::matrix::{self, Lane, Plan};
-use stablehand_verify::run::{Progress, Purpose, Revision, RunSpec};
+use stablehand_verify::run::{Progress, Purpose, Regression, Revision, RunSpec};
 use stablehand_verify::verdict::{
-    Class, Effect, Failure, Hardware, JobKind, JobReport, JobState, LaneReport, LogRef, Report,
-    Scope, Subject, TestCounts, Tested, Verdict,
+    Class, Effect, Excuse, Failure, Hardware, JobKind, JobReport, JobState, LaneReport, LogRef,
+    Report, Scope, Subject, TestCounts, Tested, Verdict,
 };
 
 use super::{BRANCHES, REPOSITORY, Writer, sha};
@@ -72,12 +72,16 @@ impl Writer<'_> {
     ) -> anyhow::Result<RunId> {
         let (id, lanes_total) = (self.ledger.next_run_id()?, self.plan.lanes.len());
         let report = (*standing != Standing::Testing).then(|| self.report(id, standing, at));
+        let name = format!("gpu.barrier{}", self.history.suffix);
+        let (lane, errors) = (self.plan.lanes[1].name.clone(), vec!["error: it hung".into()]);
+        let first_regression = Some(Regression { lane, name, errors });
         let progress = Progress {
+            queued: false,
             jobs_done: 7,
             jobs_total: 13,
             lanes_done: 3,
             lanes_total,
-            ..Progress::default()
+            first_regression,
         };
         let run = Run {
             id,
@@ -261,7 +265,14 @@ fn lane_report(lane: &Lane, tests: TestCounts) -> LaneReport {
         advisory: lane.advisory,
         verdict: Verdict::Incomplete,
         gaps: Vec::new(),
-        excuses: Vec::new(),
+        excuses: lane
+            .sanitizer
+            .iter()
+            .map(|_| Excuse {
+                test: "gpu.large".into(),
+                reason: "It is skipped on the tip too.".into(),
+            })
+            .collect(),
         warnings: Vec::new(),
         hardware: model.map(hardware).collect(),
         tests,

@@ -9,17 +9,19 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use serde_json::json;
 use stablehand::backport::request::{Moment, Preview, Work};
-use stablehand::backport::{ConflictRecord, Request, Resolution, State};
+use stablehand::backport::{ConflictRecord, Offer, Request, Resolution, State};
 use stablehand::board::{Board, Mode};
 use stablehand::clock::{Clock, Time};
 use stablehand::gate::{Backport, Clearance, Link, Owner, Standing};
 use stablehand::git::Comparison;
+use stablehand::github::Outcome;
 use stablehand::ids::{InstallationId, Number, RepositoryId, RequestId, Sha};
-use stablehand::release::{Finding, Item, ItemState, Question, Release};
+use stablehand::release::{Finding, Item, ItemState, Question, Release, Signature, Tag};
 use stablehand::store::{KnownPull, Ledger, PullState, Repository, Store};
 use stablehand::templates::Templates;
 use stablehand::web::board::{Access, Site, router};
 use stablehand_verify::matrix::Plan;
+use stablehand_verify::verdict::Waiver;
 use tokio::runtime::Runtime;
 
 pub const REPOSITORY: RepositoryId = RepositoryId(7);
@@ -147,7 +149,7 @@ impl Writer<'_> {
             rank: it.id.0,
             state: State::Asked,
             timeline: vec![Moment { at: it.at, state: State::Asked }],
-            notes: Vec::new(),
+            notes: (it.id.0 % 6 == 0).then(|| "`a.h` was renamed.".into()).into_iter().collect(),
             work: Work { pull: has_pull.then_some(it.pull), ..Work::default() },
         };
         let conflicted = state == State::Conflict || (state.is_ending() && it.id.0 % 6 == 0);
@@ -186,7 +188,8 @@ impl Writer<'_> {
             commits: vec![sha(2)],
             branch: "backport".into(),
             prerequisites: serde_json::from_value(prerequisites)?,
-            offer: None,
+            offer: (request.id.0 % 2 == 1)
+                .then(|| Offer { branch: BRANCHES[1].into(), commits: vec![sha(5)] }),
             opened_at: request.asked_at(),
             resolution: (request.state != State::Conflict).then_some(resolution),
         })?)
@@ -200,13 +203,19 @@ impl Writer<'_> {
             "only_in_original": "+  const auto tiles = ceil_div(count, tile);\n",
             "only_in_backport": format!("+  const auto tiles = n / tile + (n % tile != 0);{}\n", self.history.suffix),
         }]});
+        let reason = format!("The node is at fault{}", self.history.suffix);
+        let waiver = Waiver { test: "gpu.warp_match".into(), by: "owner".into(), reason };
         Ok(self.ledger.save_backport(&Backport {
             pull: it.pull,
             target: it.target.into(),
             head: sha(it.pull.0),
             draft: false,
             opened_at: it.at,
-            clearance: Some(Clearance::OwnCommit),
+            clearance: Some(if by_hand {
+                Clearance::Pushed { by: "maintainer".into() }
+            } else {
+                Clearance::OwnCommit
+            }),
             vouched: true,
             links: vec![Link { source: it.source, proven: true }],
             comparison: Some(if by_hand {
@@ -219,8 +228,8 @@ impl Writer<'_> {
             run: Some(self.run(Owner::Pull(it.pull), it.target, &standing, it.at)?),
             standing,
             rerun: None,
-            waivers: Vec::new(),
-            outside: Default::default(),
+            waivers: by_hand.then_some(waiver).into_iter().collect(),
+            outside: [("Windows build".into(), Outcome::Passed)].into(),
             owner_approved: false,
             merge_refused: false,
         })?)
@@ -248,6 +257,10 @@ impl Writer<'_> {
             "The manual is up to date",
             ItemState::Blocked,
         ));
+        let (reason, covers) = (Some(format!("Known, and old{suffix}")), ["#995".into()].into());
+        let given = Signature { by: "owner".into(), at: now, reason, covers };
+        release.checklist.items[3] = release.checklist.items[3].clone().signed(Some(&given));
+        release.candidate = Some(Tag { name: "v3.10.1-rc1".into(), commit: sha(10) });
         (release.issue, release.checklist.commit) = (Some(Number(996)), Some(sha(10)));
         Ok(self.ledger.save_release(&release)?)
     }
