@@ -45,7 +45,8 @@ fn follow(ledger: Ledger<'_>, change: Change, now: Time) -> Result<()> {
     let subjects = match change {
         Change::Pull(number) => vec![Subject::Pull(number)],
         Change::Issue(number) => vec![Subject::Issue(number)],
-        Change::Push { after } if ledger.is_own_commit(after)? => Vec::new(),
+        // A person can push a commit of ours too, by fast-forwarding its target.
+        Change::Push { after, by_bot: true } if ledger.is_own_commit(after)? => Vec::new(),
         Change::Push { .. } => vec![Subject::Fetch],
         Change::Rerun(head) => vec![Subject::Rerun(head)],
         Change::Release => vec![Subject::Releases],

@@ -35,6 +35,7 @@ pub enum Change {
     Issue(Number),
     Push {
         after: Sha,
+        by_bot: bool,
     },
     /// Another system reported on this commit.
     Checked {
@@ -55,6 +56,7 @@ struct Payload {
     comment: Option<Authored>,
     check_run: Option<Check>,
     check_suite: Option<Check>,
+    sender: Option<User>,
     after: Option<Sha>,
     sha: Option<Sha>,
     context: Option<String>,
@@ -93,7 +95,10 @@ pub fn hint(event: &str, body: &[u8], app: AppId) -> serde_json::Result<Option<H
             |payload, _| Some(Change::Pull(payload.pull_request?.number))
         }
         "issues" | "issue_comment" => |payload, _| issue_change(payload),
-        "push" => |payload, _| Some(Change::Push { after: payload.after? }),
+        "push" => |payload, _| {
+            let by_bot = payload.sender.is_some_and(|sender| sender.is_bot());
+            Some(Change::Push { after: payload.after?, by_bot })
+        },
         "check_run" | "check_suite" => check_change,
         "status" => {
             |payload, _| Some(Change::Checked { head: payload.sha?, name: payload.context? })

@@ -27,7 +27,10 @@ fn expected(event: &str, payload: &Value) -> Option<Hint> {
             Change::Pull(number(issue))
         }
         "issues" | "issue_comment" => Change::Issue(number(issue)),
-        "push" => Change::Push { after: sha(&payload["after"]) },
+        "push" => Change::Push {
+            after: sha(&payload["after"]),
+            by_bot: payload["sender"]["type"] == "Bot",
+        },
         "check_run" | "check_suite" if payload["action"] == "rerequested" => {
             Change::Rerun(sha(&payload[event]["head_sha"]))
         }
