@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::runtime::Runtime;
 
 use super::error::{Error, message_of};
-use super::pace::{Creation, Pace};
+use super::pace::{Creation, Pace, Quota};
 use crate::clock::Clock;
 use crate::ids::RepositoryId;
 use crate::metrics::Metrics;
@@ -150,6 +150,9 @@ impl Client {
             octocrab::Result::Ok((head, body.collect().await?.to_bytes().to_vec()))
         });
         let status = answer.as_ref().ok().map(|(head, _)| head.status);
+        if let Some(quota) = answer.as_ref().ok().and_then(|(head, _)| Quota::of(&head.headers)) {
+            self.pace().count_call(self.repository_id(), quota);
+        }
         self.shared.metrics.count_api_call(&method, status);
         tracing::debug!(call, status = status.map(|status| status.as_u16()));
         let now = self.shared.clock.now();
@@ -166,11 +169,9 @@ impl Client {
         let limited = |until| Error::RateLimited { until };
         let now = self.shared.clock.now();
         let mut pace = self.pace();
-        pace.admit(now).map_err(limited)?;
-        if method == Method::GET {
-            return Ok(());
-        }
-        if self.shared.shadow {
+        pace.admit_call(self.repository_id(), now).map_err(limited)?;
+        let is_read = method == Method::GET;
+        if self.shared.shadow && !is_read {
             return Err(Error::Shadow { call: call.to_owned() });
         }
         if method == Method::POST {
@@ -179,7 +180,7 @@ impl Client {
             pace.admit_creation(kind, self.repository_id(), now).map_err(limited)?;
             pace.count_creation(self.repository_id(), now);
         }
-        let wait = pace.reserve_write(now);
+        let wait = if is_read { pace.reserve_read(now) } else { pace.reserve_write(now) };
         drop(pace);
         self.shared.clock.sleep(wait);
         Ok(())
