@@ -122,7 +122,7 @@ impl<'a> Worker<'a> {
             }
             Err(Fault::Limited(until)) => {
                 tracing::info!(%until, "waiting for GitHub's rate limits");
-                ledger.put_off(&task, until, task.failures).map(|()| "limited")
+                ledger.wait_for_room(&task, until).map(|()| "limited")
             }
             Err(Fault::Operator(message)) => {
                 ledger.raise(&alert, &message, now)?;

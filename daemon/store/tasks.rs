@@ -52,7 +52,7 @@ impl Ledger<'_> {
         let sql = "INSERT INTO tasks (repository, subject, lane, priority, rank, due_at)
                    VALUES (?, ?, ?, ?, ?, ?)
                    ON CONFLICT DO UPDATE SET due_at = min(due_at, excluded.due_at),
-                       rank = max(rank, excluded.rank), generation = generation + 1";
+                       rank = max(rank, excluded.rank), generation = generation + 1, limited = 0";
         let (lane, due) = (subject.lane() == Lane::Fleet, at.timestamp_millis());
         let row = (self.repository, Json(subject), lane, subject.priority(), rank, due);
         self.store.execute(sql, row).map(drop)
@@ -80,7 +80,8 @@ impl Ledger<'_> {
     pub fn finish(self, task: &Task, again: Option<Time>) -> Result<()> {
         let (repository, subject) = (self.repository, Json(&task.subject));
         if let Some(again) = again {
-            let sql = "UPDATE tasks SET failures = 0, due_at = iif(generation = ?, ?, due_at)
+            let sql = "UPDATE tasks SET failures = 0, limited = 0,
+                           due_at = iif(generation = ?, ?, due_at)
                        WHERE repository = ? AND subject = ?";
             self.store
                 .execute(sql, (task.generation, again.timestamp_millis(), repository, subject))
@@ -93,8 +94,50 @@ impl Ledger<'_> {
 
     /// Puts off a task that did not succeed, whatever woke it meanwhile: it may wake itself.
     pub fn put_off(self, task: &Task, until: Time, failures: u32) -> Result<()> {
-        let sql = "UPDATE tasks SET due_at = ?, failures = ? WHERE repository = ? AND subject = ?";
+        let sql = "UPDATE tasks SET due_at = ?, failures = ?, limited = 0
+                   WHERE repository = ? AND subject = ?";
         let row = (until.timestamp_millis(), failures, self.repository, Json(&task.subject));
         self.store.execute(sql, row).map(drop)
+    }
+
+    /// Puts off a task that met a rate limit, and those of its kind that wait for one. Each would
+    /// spend calls only to be turned back too, as often as a little room comes free.
+    pub fn wait_for_room(self, task: &Task, until: Time) -> Result<()> {
+        let sql = "UPDATE tasks SET due_at = ?1, limited = 1 WHERE repository = ?2
+                   AND (subject = ?3 OR (limited AND priority = ?4 AND due_at < ?1))";
+        let subject = &task.subject;
+        let row = (until.timestamp_millis(), self.repository, Json(subject), subject.priority());
+        self.store.execute(sql, row).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::ids::Number;
+    use crate::store::DAEMON;
+
+    #[test]
+    fn tasks_that_wait_for_room_are_put_off_together_unless_woken() {
+        let store = Store::open(":memory:".as_ref()).unwrap();
+        let ledger = store.ledger(DAEMON);
+        let [start, soon, later] =
+            [0, 1, 2].map(|hours| Time::UNIX_EPOCH + Duration::from_hours(hours));
+        let next = |now| ledger.next_task(Lane::GitHub, now).unwrap();
+        let pulls = [1, 2, 3].map(|number| Subject::Pull(Number(number)));
+        for pull in &pulls {
+            ledger.wake(pull, start).unwrap();
+            ledger.wait_for_room(&next(start).unwrap(), soon).unwrap();
+        }
+        ledger.wake(&pulls[2], soon).unwrap();
+        ledger.wait_for_room(&next(soon).unwrap(), later).unwrap();
+
+        let woken = next(soon).unwrap();
+        assert_eq!(woken.subject, pulls[2]);
+        ledger.finish(&woken, None).unwrap();
+        assert_eq!(store.next_due().unwrap(), Some(later));
+        assert_eq!(store.pending().unwrap().len(), 2);
     }
 }

@@ -19,6 +19,8 @@ CREATE TABLE tasks (
     -- Counts wake-ups, so that one that comes while the task runs is not lost.
     generation INTEGER NOT NULL DEFAULT 0,
     failures INTEGER NOT NULL DEFAULT 0,
+    -- It waits for room under a rate limit, and nothing has woken it since.
+    limited INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (repository, subject)
 ) STRICT;
 CREATE INDEX tasks_by_due ON tasks (due_at);
