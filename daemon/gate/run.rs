@@ -179,7 +179,7 @@ pub fn advance(daemon: &Daemon, store: Ledger<'_>, id: RunId) -> Result<Again> {
     let (gate, now) = (&daemon.gate, daemon.now());
     if run.state == RunState::Cancelling {
         gate.cancel(&run.key, now)?;
-        return end(store, run, None, now);
+        return end(daemon, store, run, None);
     }
     if let Some(spec) = store.unstarted_spec(id)? {
         gate.start(&spec, now)?;
@@ -187,9 +187,9 @@ pub fn advance(daemon: &Daemon, store: Ledger<'_>, id: RunId) -> Result<Again> {
     }
     let progress = match gate.advance(&run.key, now) {
         Ok(Status::Running(progress)) => progress,
-        Ok(Status::Done(report)) => return end(store, run, Some(&report), now),
+        Ok(Status::Done(report)) => return end(daemon, store, run, Some(&report)),
         // The gate's folder was lost or is from another backup. The owner starts another run.
-        Err(GateError::UnknownRun(_)) => return end(store, run, None, now),
+        Err(GateError::UnknownRun(_)) => return end(daemon, store, run, None),
         Err(error) => return Err(error.into()),
     };
     let again = now + if progress.queued { QUEUED_POLL } else { daemon.config.timing.poll };
@@ -211,7 +211,8 @@ fn note_progress(store: Ledger<'_>, id: RunId, progress: Progress, now: Time) ->
     Ok(store.save_run(&run)?)
 }
 
-fn end(store: Ledger<'_>, mut run: Run, report: Option<&Report>, now: Time) -> Result<Again> {
+fn end(daemon: &Daemon, store: Ledger<'_>, mut run: Run, report: Option<&Report>) -> Result<Again> {
+    let now = daemon.now();
     let audit_alert = format!("reuse audit {}", run.branch);
     store.atomically(|| {
         let wanted = store.run(run.id)?.is_some_and(|run| run.state != RunState::Cancelling);
@@ -239,10 +240,16 @@ fn end(store: Ledger<'_>, mut run: Run, report: Option<&Report>, now: Time) -> R
         if wanted {
             store.wake(&run.owner.subject(), now)?;
         }
-        store
-            .live_runs()?
-            .into_iter()
-            .try_for_each(|other| store.wake(&Subject::Run(other), now))?;
+        wake_next(store, daemon.config.fleet.runs_per_repository.get(), now)?;
         Ok(None)
     })
+}
+
+/// Wakes the head of the queue, in the gate's order. On a release day the rest are hundreds.
+fn wake_next(store: Ledger<'_>, places: usize, now: Time) -> Result<()> {
+    let live = store.live_runs()?.into_iter().filter_map(|run| store.run(run).transpose());
+    let mut queue = live.collect::<Result<Vec<_>, _>>()?;
+    queue.retain(|run| matches!(&run.state, RunState::Running { progress } if progress.queued));
+    queue.sort_by_key(|run| (run.purpose, run.id));
+    Ok(queue.iter().take(places).try_for_each(|run| store.wake(&Subject::Run(run.id), now))?)
 }
