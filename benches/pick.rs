@@ -8,6 +8,9 @@
 //! several sources are left out. The repository is only read. Needs git 2.41 and GNU time.
 #![expect(clippy::print_stdout, reason = "the figures are the benchmark's result")]
 
+#[path = "common/picks.rs"]
+mod picks;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 use std::time::Instant;
@@ -15,6 +18,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail, ensure};
 use clap::Parser;
 use tempfile::TempDir;
+
+use picks::{Pick, read_picks};
 
 const LEAST_SPEEDUP_OVER_WORK_TREE: f64 = 50.0;
 const MOST_MEGABYTES: f64 = 100.0;
@@ -30,11 +35,6 @@ struct Arguments {
     /// Passed by `cargo bench`
     #[arg(long, hide = true)]
     bench: bool,
-}
-
-struct Pick {
-    onto: String,
-    source: String,
 }
 
 /// A clone that borrows the repository's objects. Each method has its own, so that none finds its
@@ -120,27 +120,6 @@ fn run(command: &mut Command) -> Result<Output> {
 fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
     let start = Instant::now();
     Ok((work()?, start.elapsed().as_secs_f64() * 1e3))
-}
-
-fn read_picks(path: &Path) -> Result<Vec<Pick>> {
-    let text =
-        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let mut rows =
-        text.lines().filter(|line| !line.is_empty()).map(|line| line.split('\t').collect());
-    let header: Vec<&str> = rows.next().unwrap_or_default();
-    let column =
-        |name| header.iter().position(|title| *title == name).context(format!("no column {name}"));
-    let (onto, sources) = (column("onto")?, column("sources")?);
-    let mut picks = Vec::new();
-    for row in rows {
-        let (Some(onto), Some(source)) = (row.get(onto), row.get(sources)) else {
-            bail!("a row lacks a column: {row:?}");
-        };
-        picks.push(Pick { onto: onto.to_string(), source: source.to_string() });
-    }
-    picks.retain(|pick| !pick.source.contains(','));
-    ensure!(!picks.is_empty(), "{} lists no pick of a single commit", path.display());
-    Ok(picks)
 }
 
 /// Prints a row of the table, and returns the median and the largest.

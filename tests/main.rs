@@ -6,6 +6,7 @@ mod gate;
 mod hardening;
 mod history;
 mod jobs;
+mod load;
 mod local;
 mod releases;
 mod setup;

@@ -10,6 +10,7 @@ mod smart_http;
 pub mod traffic;
 
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use axum::extract::State;
 
@@ -57,7 +58,7 @@ impl Server {
         self.run_hooks(Moment::Before, &line);
         let chosen = lock(&self.interceptor).as_mut().and_then(|intercept| intercept(&line));
         let failure = chosen.or_else(|| lock(&self.faults).draw(&line));
-        let mut exchange = Exchange::begin(&request, self.clock.now());
+        let (mut exchange, began) = (Exchange::begin(&request, self.clock.now()), Instant::now());
         let served = failure.is_none_or(|failure| failure.lets_through()).then(|| {
             let reply = match request.surface {
                 Surface::Git => smart_http::serve(self, &request, &mut exchange),
@@ -71,6 +72,7 @@ impl Server {
             None => served,
         };
         exchange.status = reply.as_ref().map(|reply| reply.status);
+        exchange.took = began.elapsed();
         lock(&self.log).push(exchange);
         self.run_hooks(Moment::After, &line);
         let date = self.clock.now().format("%a, %d %b %Y %H:%M:%S GMT");

@@ -1,5 +1,7 @@
 //! The log of requests that tests read.
 
+use std::time::Duration;
+
 use serde_json::Value;
 
 use super::faults::matches;
@@ -19,6 +21,8 @@ pub struct Exchange {
     /// It changed a repository, whatever the caller was told.
     pub performed: bool,
     pub at: Time,
+    /// How long the fake worked on it, by the machine's clock.
+    pub took: Duration,
     surface: Surface,
 }
 
@@ -33,6 +37,7 @@ impl Exchange {
             status: None,
             performed: false,
             at,
+            took: Duration::ZERO,
             surface: request.surface,
         }
     }

@@ -1,0 +1,77 @@
+//! Measures the daemon against the fake GitHub, on loopback. `docs/performance.md` has the method.
+//!
+//! ```text
+//! cargo bench --bench daemon -- latency REPOSITORY [PICKS.tsv]
+//! cargo bench --bench daemon -- deliveries
+//! cargo bench --bench daemon -- burst
+//! cargo bench --bench daemon -- idle
+//! ```
+//!
+//! Each fails if it misses a target. With no part named, the last three run.
+#![expect(clippy::print_stdout, reason = "the figures are the benchmark's result")]
+
+mod deliveries;
+mod figures;
+mod latency;
+mod simulated;
+
+#[path = "../../tests/load"]
+mod load {
+    pub mod burst;
+    pub mod history;
+}
+#[path = "../common/picks.rs"]
+mod picks;
+#[path = "../../tests/simulation"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod simulation {
+    pub mod driver;
+}
+#[path = "../../tests/stories"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod stories {
+    pub mod harness;
+}
+#[path = "../../tests/support/mod.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod support;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+#[derive(Parser)]
+struct Arguments {
+    #[command(subcommand)]
+    part: Option<Part>,
+    /// Passed by `cargo bench`
+    #[arg(long, hide = true, global = true)]
+    bench: bool,
+}
+
+#[derive(Subcommand)]
+enum Part {
+    /// From a merge's webhook to the open backport, through the real binary
+    Latency(latency::Latency),
+    /// 10,000 signed deliveries at 500 a second, against the real binary
+    Deliveries,
+    /// A release day under GitHub's rate limits, on a simulated clock
+    Burst {
+        /// How many pull requests go to the four branches, in each burst
+        #[arg(default_values_t = simulated::BURSTS)]
+        pulls: Vec<usize>,
+    },
+    /// An idle pass with the usual stored history, and with ten times as much
+    Idle,
+}
+
+fn main() -> Result<()> {
+    match Arguments::parse().part {
+        Some(Part::Latency(latency)) => latency.measure(),
+        Some(Part::Deliveries) => deliveries::measure(),
+        Some(Part::Burst { pulls }) => simulated::bursts(&pulls),
+        Some(Part::Idle) => simulated::idle(),
+        None => [deliveries::measure(), simulated::idle(), simulated::bursts(&simulated::BURSTS)]
+            .into_iter()
+            .collect(),
+    }
+}

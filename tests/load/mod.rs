@@ -1,0 +1,26 @@
+//! What the daemon's work costs, in counts. `benches/daemon` runs the same at full size.
+
+mod burst;
+mod history;
+
+use std::time::Duration;
+
+use burst::Site;
+
+#[test]
+fn a_burst_drains_at_a_fixed_cost_for_each_backport() {
+    let drained = Site::new(10).burst(4);
+    assert_eq!(drained.refused, 0);
+    assert!(drained.runs <= 2 * drained.backports, "{} runs", drained.runs);
+    assert!(drained.calls.len() <= 40 * drained.backports, "{} calls", drained.calls.len());
+    assert!(drained.neighbour_waits.iter().all(|wait| *wait < Duration::from_secs(60)));
+    assert!(drained.opened < drained.landed);
+    assert!(drained.landed > Duration::from_hours(1), "the limits never came into play");
+}
+
+#[test]
+fn an_idle_pass_makes_the_same_calls_whatever_is_stored() {
+    let [usual, tenfold] = [40, 400].map(|copies| history::idle_pass(&history::aged(copies)));
+    assert_ne!(usual, 0);
+    assert_eq!(usual, tenfold);
+}
