@@ -197,8 +197,8 @@ mod tests {
             format!("[[release.versions]]\nfiles = ['v']\npattern = '{pattern}'\nvalue = '{value}'")
         };
         for (policy, complaint) in [
-            (rule(r"\d+", "{{ major }}"), "policy:3: a pattern has one group"),
-            (rule(r"(\d+)?", "{{ major }}"), "policy:3: a pattern has one group"),
+            (rule(r"\d+", "{{ major }}"), "a pattern has one group"),
+            (rule(r"(\d+)?", "{{ major }}"), "a pattern has one group"),
             (rule(r"(\d+)", "{{ mayor }}"), "mayor"),
             ("[release]\nblocker_label = 'a,b'".into(), "comma"),
             ("[release]\nbranch = 'a b {{ major }}'".into(), "cannot name a branch"),

@@ -13,15 +13,19 @@ use crate::text::markdown::inline;
 
 /// A step that has failed for this long is no longer what its owner expects to happen.
 const PATIENCE: Duration = Duration::from_secs(86_400);
+const RETRY: Duration = Duration::from_secs(30);
 
 /// With no order and no open release, this costs two queries and no call.
 pub fn reconcile(cx: &Context<'_>) -> Result<Again> {
     let (mut again, mut faults) = (Vec::new(), Vec::new());
     let orders = cx.store.open_release_orders()?;
-    if !orders.is_empty() {
-        cx.fetch(&[])?;
+    if !orders.is_empty()
+        && let Err(fault) = cx.fetch(&[])
+    {
+        orders.into_iter().try_for_each(|order| put_off(cx, order, &fault))?;
+        return Err(fault);
     }
-    let mut stalled = BTreeSet::new();
+    let (mut stalled, mut is_under_way) = (BTreeSet::new(), false);
     for mut order in orders {
         // A release's orders keep their sequence through faults, but hold up no other release.
         let progress = steps::name_release(cx, &mut order).and_then(|version| {
@@ -33,13 +37,13 @@ pub fn reconcile(cx: &Context<'_>) -> Result<Again> {
         match progress.or_else(|fault| as_refusal(cx, &order, fault)) {
             Ok(Progress::Ended(outcome)) => end(cx, order, *outcome)?,
             Ok(Progress::Waiting { what, until }) => {
+                is_under_way |= order.version.is_some_and(|version| !stalled.contains(&version));
                 cx.store.save_release_order(&Order { waiting_for: Some(what), ..order })?;
                 again.extend(until);
             }
             Err(fault) => {
                 stalled.extend(order.version);
-                let waiting_for = Some(format!("another try, after this: {}", cause(&fault)));
-                cx.store.save_release_order(&Order { waiting_for, ..order })?;
+                put_off(cx, order, &fault)?;
                 faults.push(fault);
             }
         }
@@ -49,9 +53,21 @@ pub fn reconcile(cx: &Context<'_>) -> Result<Again> {
         // Not all that a checklist rests on has a webhook.
         again.extend(release.is_open().then(|| cx.now() + cx.daemon.config.timing.sweep));
     }
+    // The task's own back-off would delay the healthy steps too.
+    if is_under_way && !faults.iter().any(|fault| matches!(fault, Fault::Limited(_))) {
+        for fault in faults.drain(..) {
+            tracing::warn!("{}", cause(&fault));
+            again.push(cx.now() + RETRY);
+        }
+    }
     // The fault that is tried again soonest speaks for all.
     faults.sort_by_key(|fault| matches!(fault, Fault::Operator(_)));
     faults.into_iter().next().map_or(Ok(again.into_iter().min()), Err)
+}
+
+fn put_off(cx: &Context<'_>, order: Order, fault: &Fault) -> Result<()> {
+    let waiting_for = Some(format!("another try, after this: {}", cause(fault)));
+    Ok(cx.store.save_release_order(&Order { waiting_for, ..order })?)
 }
 
 /// What trying again will not mend is told to the person who asked.

@@ -1,6 +1,8 @@
 //! Releases, and the steps that were ordered for them.
 
 use super::{Json, Ledger, Result};
+use crate::engine::Subject;
+use crate::ids::Number;
 use crate::release::{Order, Release, Version};
 
 impl Ledger<'_> {
@@ -28,6 +30,16 @@ impl Ledger<'_> {
     pub fn save_release(self, release: &Release) -> Result<()> {
         let row = (self.repository, release.version.to_string(), release.is_open(), Json(release));
         self.store.execute("REPLACE INTO releases VALUES (?, ?, ?, ?)", row).map(drop)
+    }
+
+    /// The pull requests whose last look failed.
+    pub fn unread_pulls(self) -> Result<Vec<Number>> {
+        let sql =
+            "SELECT subject FROM tasks WHERE repository = ? AND failures > 0 ORDER BY subject";
+        let failing = self.store.records(sql, [self.repository])?.into_iter();
+        Ok(failing
+            .filter_map(|it| if let Subject::Pull(pull) = it { Some(pull) } else { None })
+            .collect())
     }
 
     pub fn release_order(self, key: &str) -> Result<Option<Order>> {

@@ -15,6 +15,8 @@ use crate::release::{Command, Order, Outcome};
 use crate::store::{Repository, Store};
 
 const POLL: Duration = Duration::from_millis(100);
+/// A longer silence is explained.
+const PROMPT: Duration = Duration::from_secs(10);
 
 /// Returns the outcome, and the repository's web address.
 pub fn order(
@@ -22,10 +24,11 @@ pub fn order(
     name: Option<&str>,
     command: Command,
 ) -> anyhow::Result<(Outcome, String)> {
-    let mut own = take_over(&config)?;
+    let own = take_over(&config)?;
+    let worker = own.as_ref().map(Worker::new).transpose()?;
     let store = Store::open(&config.database())?;
     // A first start has yet to learn its repositories.
-    work(own.as_ref())?;
+    work(worker.as_ref())?;
     let repository = choose(store.repositories()?, name)?;
     let user = std::env::var("SUDO_USER").or_else(|_| std::env::var("USER"));
     let by = format!("{} (command line)", user.as_deref().unwrap_or("operator"));
@@ -34,21 +37,20 @@ pub fn order(
     Order::new(key.clone(), command, by, Utc::now()).place(ledger)?;
     let mut told = None;
     loop {
-        work(own.as_ref())?;
+        work(worker.as_ref())?;
         let Some(order) = ledger.release_order(&key)? else { bail!("the order has vanished") };
         if let Some(outcome) = order.outcome {
             return Ok((outcome, repository.url));
         }
-        if let Some(what) = order.waiting_for.filter(|what| told.as_ref() != Some(what)) {
+        let is_slow = Utc::now() > order.at + PROMPT;
+        let what = order.waiting_for.or_else(|| is_slow.then(|| "the daemon to take it up".into()));
+        if let Some(what) = what.filter(|what| told.as_ref() != Some(what)) {
             output::note(format_args!(
                 "Waiting for {what}. The step stays ordered if you interrupt this."
             ));
             told = Some(what);
         }
         std::thread::sleep(POLL);
-        if own.is_none() && crate::engine::lock(&config.data).is_ok() {
-            own = take_over(&config)?;
-        }
     }
 }
 
@@ -69,8 +71,8 @@ fn take_over(config: &Config) -> anyhow::Result<Option<Daemon>> {
 }
 
 /// Performs every task that is due.
-fn work(daemon: Option<&Daemon>) -> anyhow::Result<()> {
-    let Some(worker) = daemon.map(Worker::new).transpose()? else { return Ok(()) };
+fn work(worker: Option<&Worker<'_>>) -> anyhow::Result<()> {
+    let Some(worker) = worker else { return Ok(()) };
     while worker.step()?.is_some() {}
     Ok(())
 }

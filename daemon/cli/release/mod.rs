@@ -167,15 +167,17 @@ fn print(
         (None, None) => json!({}),
     };
     (document["status"], document["message"]) = (json!(status), json!(message));
-    if as_json {
-        output::json(&document)?;
+    let text = if as_json {
+        serde_json::to_string_pretty(&document)?
     } else if release.is_some() {
-        output::line(templates.render("release/status.txt", &document)?.trim())?;
+        templates.render("release/status.txt", &document)?
     } else if notes.is_some() {
-        let values = json!({ "notes": notes, "url": url, "mention": true });
-        output::line(templates.render("release/notes.md", &values)?.trim())?;
+        templates
+            .render("release/notes.md", &json!({ "notes": notes, "url": url, "mention": true }))?
     } else {
-        output::line(message)?;
-    }
+        message.clone()
+    };
+    // Titles and subjects must not steer the terminal.
+    output::line(text.trim().replace(|c: char| c.is_control() && c != '\n', " "))?;
     Ok(Exit::passed_if(*status == OutcomeStatus::Done))
 }

@@ -42,6 +42,10 @@ pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
         // Anyone can open a pull request, so a stranger's holds nothing up until it is approved.
         findings.push(line.about_issue(backport.pull, backport.vouched, text));
     }
+    for pull in cx.store.unread_pulls()? {
+        let text = "cannot be read just now, and may hold a request";
+        findings.push(line.about_issue(pull, true, text));
+    }
     Ok(findings)
 }
 

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
-use git2::{Oid, Sort};
+use git2::Oid;
 use regex::Regex;
 
 use super::{Line, short};
@@ -19,6 +19,14 @@ const SHARED_HISTORY: usize = 5000;
 enum Culprit<'a> {
     Commit(&'a str),
     Pull(u64),
+}
+
+/// The branch's history, as far back as it is watched.
+pub(super) struct History {
+    /// From the cut backwards.
+    shared: Vec<Oid>,
+    horizon: Oid,
+    pub reverts: Reverts,
 }
 
 /// What the branch has of the source branch, by the source's ids.
@@ -68,16 +76,21 @@ pub(super) fn find(line: Line<'_>) -> anyhow::Result<Vec<Finding>> {
     repairs.into_iter().map(finding).collect()
 }
 
-impl Carried {
-    fn read(line: Line<'_>) -> anyhow::Result<Self> {
-        let repo = line.repo;
-        let fork = repo.merge_base(line.commit, line.source)?;
-        let mut walk = repo.revwalk()?;
-        walk.set_sorting(Sort::NONE)?;
+impl History {
+    pub fn read(line: Line<'_>) -> anyhow::Result<Self> {
+        let fork = line.repo.merge_base(line.commit, line.source)?;
+        let mut walk = line.repo.revwalk()?;
         walk.push(fork)?;
         let shared = walk.take(SHARED_HISTORY).collect::<Result<Vec<_>, _>>()?;
         let horizon = shared.last().copied().unwrap_or(fork);
-        let reverts = Reverts::read(repo, horizon, line.commit)?;
+        Ok(Self { reverts: Reverts::read(line.repo, horizon, line.commit)?, shared, horizon })
+    }
+}
+
+impl Carried {
+    fn read(line: Line<'_>) -> anyhow::Result<Self> {
+        let repo = line.repo;
+        let History { shared, horizon, reverts } = History::read(line)?;
         let mut carried = Self { commits: BTreeMap::new(), by_number: HashMap::new(), horizon };
         for commit in shared.into_iter().filter(|&commit| reverts.of(commit).is_none()) {
             carried.add(commit, git::pull_number(&git::subject(repo, commit)?), Evidence::Ancestor);

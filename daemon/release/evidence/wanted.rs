@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::repairs::History;
 use super::{Line, Memory, short};
 use crate::backport::State;
 use crate::engine::{Context, Fault, Result};
@@ -33,7 +34,7 @@ pub(super) fn find(
     let planned = cx.github.issues_in_milestone(&line.policy.milestone.render(line.version)?)?;
     let marked = labelled.into_iter().chain(planned).filter(Issue::is_pull);
     let marked: BTreeMap<_, _> = marked.map(|issue| (issue.number, issue)).collect();
-    let mut findings = Vec::new();
+    let (mut findings, mut history) = (Vec::new(), None);
     for (number, issue) in marked {
         if issue.closed_at.is_none() {
             findings.push(line.about_issue(
@@ -59,7 +60,16 @@ pub(super) fn find(
         let state = state.map(|request| request.state);
         let grounds = format!("wanted {number} {} {state:?} {:?}", line.commit, line.url);
         findings.extend(memory.recall(&grounds, || {
-            let (blocks, text) = whereabouts(cx, line, (&pull, landed), state.as_ref())?;
+            let History { reverts, .. } = match &mut history {
+                Some(history) => history,
+                unread => unread.insert(History::read(line)?),
+            };
+            // Most are from before the cut, and need no search.
+            let (blocks, text) = if line.contains(landed.0) && reverts.of(landed.0).is_none() {
+                (false, format!("is there as {}", short(landed.0)))
+            } else {
+                whereabouts(cx, line, (&pull, landed), state.as_ref())?
+            };
             Ok(vec![line.about_issue(number, blocks, text)])
         })?);
     }
@@ -74,9 +84,6 @@ fn whereabouts(
     (pull, landed): (&KnownPull, Sha),
     request: Option<&State>,
 ) -> Result<(bool, String)> {
-    if line.contains(landed.0) && git::reverted_by(line.repo, line.commit, landed.0)?.is_none() {
-        return Ok((false, format!("is there as {}", short(landed.0))));
-    }
     cx.fetch_commits_of(pull)?;
     let commits =
         git::merged_commits(line.repo, landed.0, pull.head.0, pull.base_commit.0)?.commits;

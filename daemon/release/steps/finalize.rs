@@ -1,6 +1,6 @@
 //! `finalize` tags a release and drafts it; `publish` makes the draft public.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
 
@@ -42,13 +42,12 @@ impl Attempt<'_> {
         let page = if is_tagged { follow::find_page(self.cx, &self.release)? } else { None };
         follow::note_page(self.cx, &mut self.release, page.as_ref())?;
         if !self.release.page.as_ref().is_some_and(|page| page.complete) {
-            let folder = self.folder(&seal);
-            let Some(assets) = self.prepare(&seal, &folder)? else {
+            let Some(assets) = self.prepare(&seal)? else {
                 return self.poll("the artifacts to be built");
             };
             self.tag(&seal)?;
             self.draft(&seal, &assets)?;
-            artifacts::discard(&folder);
+            artifacts::discard(&self.folder());
         }
         let bump = self.open_patch_bump()?;
         let url = self.release.page.as_ref().map_or("", |page| &page.url);
@@ -114,14 +113,15 @@ impl Attempt<'_> {
             .into())
     }
 
-    fn folder(&self, seal: &Seal) -> PathBuf {
-        let name =
-            format!("{}-{}-{}", self.cx.repository.id, self.release.version, seal.candidate.commit);
+    /// Holds the files of each commit that was tried, until the draft has them.
+    fn folder(&self) -> PathBuf {
+        let name = format!("{}-{}", self.cx.repository.id, self.release.version);
         self.cx.daemon.config.data.join("releases").join(name)
     }
 
     /// `None` while artifacts are being built.
-    fn prepare(&self, seal: &Seal, folder: &Path) -> Result<Option<Vec<Asset>>> {
+    fn prepare(&self, seal: &Seal) -> Result<Option<Vec<Asset>>> {
+        let folder = &self.folder().join(seal.candidate.commit.to_string());
         let line = self.line(seal.candidate.commit)?;
         let gather = |built| assets::gather(self.cx, (line, seal), built, folder);
         let prepared =

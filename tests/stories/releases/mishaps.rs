@@ -4,7 +4,7 @@ use fake_github::{Failure, When};
 
 use super::{BRANCH, Checklist, asset, blocked, command_line, release, stage};
 use crate::stories::harness::{Story, assert_contains, until};
-use crate::support::{json, stderr, stdout};
+use crate::support::{git, isolated, json, stderr, stdout};
 
 fn begin(policy: &str) -> Story {
     let mut story = stage(policy);
@@ -105,6 +105,24 @@ fn a_request_whose_webhook_was_lost_still_blocks() {
 }
 
 #[test]
+fn a_pull_request_that_cannot_be_read_blocks_until_it_can() {
+    let story = begin("");
+    let list = Checklist::open(&story, "cut 3.5", "3.5.0");
+    list.order("rc");
+    story.github.fail(
+        &format!("GET */pulls/{}", list.issue + 2),
+        Failure::Status(500),
+        When::Always,
+    );
+    story.maintainer.propose("main", "Fix it", &[("fix.txt", "fixed\n")]);
+    story.github.webhooks().settle();
+    let finalized = command_line(&story, "finalize");
+    assert_contains(&stdout(&finalized), "cannot be read just now");
+    story.github.heal();
+    until("the checklist", || list.text().contains("is ready for").then_some(()));
+}
+
+#[test]
 fn people_keep_their_text_their_tags_and_their_closings() {
     let story = begin("");
     let list = Checklist::open(&story, "cut 3.5", "3.5.0");
@@ -159,4 +177,67 @@ fn a_stuck_release_stalls_no_other() {
     story.github.heal();
     until("the cut", || story.repo.bot_comments(desk).get(1).cloned());
     assert_eq!(story.repo.pulls().len(), 1);
+}
+
+#[test]
+fn tags_and_bumps_are_signed_and_the_archives_can_be_made_again() {
+    let mut story = stage("");
+    let (folder, repo) = (story.folder.path().to_owned(), story.repo.path());
+    let script = "ssh-keygen -q -t ed25519 -N '' -f key && echo \"* $(cat key.pub)\" > signers";
+    assert!(isolated("sh").args(["-c", script]).current_dir(&folder).status().unwrap().success());
+    story.configure("", "[commits]\nsigning_key_file = 'key'");
+    story.start();
+    let list = Checklist::open(&story, "cut 3.5", "3.5.0");
+    list.order("rc");
+    list.order("finalize");
+
+    let allowed = format!("gpg.ssh.allowedSignersFile={}", folder.join("signers").display());
+    git(&repo, &["-c", &allowed, "verify-tag", "v3.5.0-rc0", "v3.5.0"]);
+    git(&repo, &["-c", &allowed, "verify-commit", "bump-3.6.0-on-main"]);
+    for name in ["widgets-3.5.0.tar.gz", "widgets-3.5.0.zip"] {
+        let mut archive = isolated("git");
+        archive.args(["archive", "--prefix=widgets-3.5.0/", "v3.5.0", "-o"]).arg(folder.join(name));
+        assert!(archive.env("TZ", "UTC").current_dir(&repo).status().unwrap().success());
+        assert_eq!(
+            std::fs::read(folder.join(name)).unwrap(),
+            asset(&release(&story, "v3.5.0"), name)
+        );
+    }
+}
+
+#[test]
+fn shadow_mode_writes_nothing_and_long_notes_cost_few_calls() {
+    let mut story = stage("[release.notes]\nexclude_labels = ['internal']");
+    story.maintainer.tag("v3.4.0", "main");
+    let pulls: Vec<_> = (0..31)
+        .map(|at| story.merged(&format!("Change {at}"), &[("log.txt", &at.to_string())]))
+        .collect();
+    story.maintainer.label(pulls[0], "Internal");
+    story.maintainer.branch(BRANCH, "main");
+    story.configure("shadow = true", "");
+    story.start();
+
+    let notes = json(&command_line(&story, "notes 3.5 --json"));
+    let changes = notes["groups"][0]["changes"].as_array().unwrap();
+    assert_eq!((changes.len(), &changes[0]["login"]), (30, &"maintainer".into()));
+    assert_eq!(story.github.count(&format!("GET */issues/{}", pulls[1])), 0);
+    assert_contains(&stdout(&command_line(&story, "start 3.5")), "on the board");
+    assert_contains(&stdout(&command_line(&story, "rc")), "Would run the full gate");
+    story.settle();
+    assert!(story.github.writes().is_empty());
+}
+
+#[test]
+fn an_unchanged_checklist_is_only_read() {
+    let story = begin("");
+    let calls = |title| {
+        let before = story.github.calls();
+        story.outsider.open_issue(title, "");
+        story.settle();
+        story.github.calls() - before
+    };
+    assert_eq!(calls("With no release open"), 1);
+    Checklist::open(&story, "cut 3.5", "3.5.0");
+    let writes = story.github.writes().len();
+    assert_eq!((calls("With one"), story.github.writes().len()), (1 + 4, writes));
 }
