@@ -21,7 +21,8 @@ pub(in crate::release) fn last_run(cx: &Context<'_>, line: Line<'_>) -> Result<O
     Ok(runs.into_iter().rfind(|run| run.head.0 == line.commit && stands(run)))
 }
 
-/// Each subject names the commit, so that an override ends with it.
+/// An override ends with its commit, and one given while waiting does not cover a failure: both
+/// are in the subject.
 pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
     let plan = full_plan(cx, line.branch)?;
     let mut findings = match last_run(cx, line)? {
@@ -36,7 +37,7 @@ pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
         let subject = format!("{name} on {}", short(line.commit));
         let finding = match outcome {
             Outcome::Passed => Finding::note(subject, "passed"),
-            Outcome::Pending => Finding::blocker(subject, "has not reported a result"),
+            Outcome::Pending => awaited(&subject),
             Outcome::Failed => Finding::blocker(subject, "failed"),
         };
         findings.push(finding.at(line.link(&format!("commit/{}/checks", line.commit))));
@@ -44,14 +45,17 @@ pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
     Ok(findings)
 }
 
+fn awaited(subject: &str) -> Finding {
+    Finding::blocker(format!("the result of {subject}"), "is not in yet")
+}
+
 fn of_run(cx: &Context<'_>, line: Line<'_>, run: &Run, plan: &Plan) -> Result<Vec<Finding>> {
-    let about = |blocks, text: String| {
-        let url = run.url(cx).or_else(|| line.link(&format!("commit/{}", run.head)));
-        let subject = format!("run {} on {}", run.id, short(line.commit));
-        Finding { blocks, url, ..Finding::note(subject, text) }
-    };
+    let url = run.url(cx).or_else(|| line.link(&format!("commit/{}", run.head)));
+    let subject = format!("run {} on {}", run.id, short(line.commit));
+    let about =
+        |blocks, text: String| Finding { blocks, ..Finding::note(&subject, text) }.at(url.clone());
     let Some(report) = cx.store.report(run.id)?.filter(|_| !run.is_live()) else {
-        return Ok(vec![about(true, "has not finished".into())]);
+        return Ok(vec![awaited(&subject).at(url)]);
     };
     let mut findings = vec![if !run.passed() {
         about(true, format!("did not pass: {}", report.reasons.join(" ")))

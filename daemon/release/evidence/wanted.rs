@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::repairs::History;
 use super::{Line, Memory, short};
 use crate::backport::State;
-use crate::engine::{Context, Fault, Result};
+use crate::engine::{Context, Result};
 use crate::git::{self, Original, Presence};
 use crate::github::Issue;
 use crate::ids::Sha;
@@ -53,8 +53,13 @@ pub(super) fn find(
             None => cx.read_pull(number)?.map(|(_, known)| known),
         };
         let Some(pull) = pull.filter(|pull| pull.state != PullState::Closed) else { continue };
-        let landed =
-            pull.landed_as.ok_or_else(|| Fault::not_yet(format!("the merge of #{number}")))?;
+        // Such as a squash into a branch that is gone. An owner must be able to override it.
+        let is_fetched = |landed: &Sha| cx.mirror.has(landed.0);
+        let Some(landed) = pull.landed_as.filter(is_fetched) else {
+            let text = "has merged, but no branch has the commit that it landed as";
+            findings.push(line.about_issue(number, true, text));
+            continue;
+        };
         let mut requests = cx.store.requests_of(number)?.into_iter();
         let state = requests.rfind(|request| request.target == line.branch);
         let state = state.map(|request| request.state);

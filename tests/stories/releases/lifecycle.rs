@@ -85,7 +85,7 @@ fn candidate_needs_the_gate_and_the_owner(list: &Checklist) {
     assert_contains(&list.order("tick gate"), "is computed, so it cannot be ticked");
     assert_contains(&list.order("rc"), "is tagged `v3.5.0-rc0`");
     assert_eq!(blocked(&list.text()), ["gate", "docs"]);
-    assert_contains(&list.text(), "has not reported a result");
+    assert_contains(&list.text(), "is not in yet");
     story.repo.outside_check(BRANCH, "windows", Some(Conclusion::Success));
     list.assert_blocked_by("docs", "The manual is up to date");
 

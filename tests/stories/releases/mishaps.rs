@@ -1,6 +1,6 @@
 //! Lost replies, crashes, people's own moves, and the command line.
 
-use fake_github::{Failure, When};
+use fake_github::{Conclusion, Failure, Merge, When};
 
 use super::{BRANCH, Checklist, asset, blocked, command_line, release, stage};
 use crate::stories::harness::{Story, assert_contains, until};
@@ -240,4 +240,31 @@ fn an_unchanged_checklist_is_only_read() {
     Checklist::open(&story, "cut 3.5", "3.5.0");
     let writes = story.github.writes().len();
     assert_eq!((calls("With one"), story.github.writes().len()), (1 + 4, writes));
+}
+
+#[test]
+fn an_override_given_while_waiting_does_not_cover_a_failure() {
+    let story = begin("[[gate.overrides]]\nbranches = 'branch/*'\nrequire_checks = ['windows']");
+    let list = Checklist::open(&story, "cut 3.5", "3.5.0");
+    list.order("rc");
+    list.order("override gate its runners are down");
+    list.assert_ready();
+    story.repo.outside_check(BRANCH, "windows", Some(Conclusion::Failure));
+    list.assert_blocked_by("gate", "failed");
+}
+
+#[test]
+fn a_marked_pull_request_whose_commit_is_gone_can_be_overridden() {
+    let mut story = stage("");
+    story.maintainer.branch("topic", "main");
+    let lost = story.maintainer.propose("topic", "Tune", &[("tune.txt", "fast\n")]);
+    story.maintainer.set_milestone(lost, "3.5.0");
+    story.maintainer.merge(lost, Merge::Squash);
+    story.maintainer.delete_branch("topic");
+    story.maintainer.branch(BRANCH, "main");
+    story.start();
+    let list = Checklist::open(&story, "start 3.5", "3.5.0");
+    assert_eq!(blocked(&list.text()), ["wanted", "gate", "candidate"]);
+    list.order("override wanted it came in with the topic");
+    assert_eq!(blocked(&list.text()), ["gate", "candidate"]);
 }
