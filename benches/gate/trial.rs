@@ -59,7 +59,10 @@ impl Trial {
             job.kind == JobKind::Build && !job.baseline && job.state != JobState::Faulted
         };
         let builds: Vec<_> = report.jobs.iter().filter(is_head_build).collect();
-        ensure!(builds.len() == report.lanes.len(), "each lane needs a new build of its own");
+        ensure!(
+            builds.len() == report.lanes.len(),
+            "ctest needs a new build for each lane: start with an empty cache, and give each lane its own"
+        );
         let mut plain = Plain::default();
         for build in builds {
             let log = LogRef { job: build.id.clone(), name: LogName::build() };

@@ -39,8 +39,13 @@ fn a_test_gets_the_device_that_was_checked() {
 fn a_failure_on_a_device_that_has_fallen_sick_is_not_the_codes() {
     let project = Project::cmake("add_test(NAME t COMMAND false)");
     let sick = Fault::SickDevice { uuid: "GPU-7".into(), reason: "wrong answers".into() };
-    assert_eq!(run_on_device(&project, 1, 1), Outcome::Fault(sick));
+    assert_eq!(run_on_device(&project, 1, 1), Outcome::Fault(sick.clone()));
     assert!(matches!(run_on_device(&project, 2, 1), Outcome::Tested(_)));
+
+    project.set_lists(
+        "add_test(NAME t COMMAND false)\nset_property(TEST t PROPERTY SKIP_RETURN_CODE 1)",
+    );
+    assert_eq!(run_on_device(&project, 1, 1), Outcome::Fault(sick));
 }
 
 #[test]

@@ -120,6 +120,21 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
 }
 
 #[test]
+fn only_cmake_is_trusted_with_io_uring() {
+    let project = Project::cmake(
+        "enable_language(C)
+        foreach(name cmake other)
+          add_executable(${name} ring.c)
+          add_test(NAME ${name} COMMAND ${name})
+        endforeach()",
+    );
+    project.tree.write("ring.c", "long syscall(long, ...); int main() { syscall(425, 0, 0); }");
+    let result = project.build_and_test();
+    assert!(outcome(&result, "cmake").reusable);
+    assert_eq!(outcome(&result, "other").undeclared.as_deref(), Some("it uses io_uring"));
+}
+
+#[test]
 fn being_watched_does_not_fail_a_script_that_gets_signals() {
     let project = Project::cmake("add_test(NAME t COMMAND sh -e ${src}/t.sh)");
     let script =

@@ -90,6 +90,13 @@ pub fn ran_out_of_memory(log: &str, ending: &Ending) -> bool {
     *ending == Ending::Signalled(libc::SIGKILL) || OUT_OF_MEMORY.is_match(log)
 }
 
+pub fn sanitizer_objects(log: &str) -> bool {
+    static SUMMARY: Lazy = Lazy::new(|| {
+        regex(r"========= (ERROR SUMMARY: |RACECHECK SUMMARY: [^(\n]*\()[1-9][0-9]* error")
+    });
+    SUMMARY.is_match(log)
+}
+
 pub fn ran_out_of_disk(log: &str) -> bool {
     log.contains("No space left on device") || log.contains("Disk quota exceeded")
 }
@@ -208,6 +215,15 @@ mod tests {
         let failure = of_test(log, &FAILED);
         assert!(failure.aborted);
         assert_eq!(failure.errors[0], "sum is 3, not 4");
+    }
+
+    #[test]
+    fn the_sanitizers_summary_tells_errors_from_warnings() {
+        let objects = |summary: &str| sanitizer_objects(&format!("========= {summary}\n"));
+        assert!(objects("ERROR SUMMARY: 10 errors"));
+        assert!(objects("RACECHECK SUMMARY: 1 hazard displayed (1 error, 0 warnings)"));
+        assert!(!objects("ERROR SUMMARY: 0 errors"));
+        assert!(!objects("RACECHECK SUMMARY: 1 hazard displayed (0 errors, 1 warning)"));
     }
 
     #[test]

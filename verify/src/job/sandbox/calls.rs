@@ -53,6 +53,8 @@ pub enum Call {
     Symlink(Operand),
     Exec(Operand),
     Pivot,
+    /// Sets up io_uring, through which files can be opened unseen.
+    Ring,
     Opaque(&'static str),
 }
 
@@ -87,7 +89,7 @@ const CALLS: &[(c_long, Call)] = &[
     (libc::SYS_pivot_root, Call::Pivot),
     (libc::SYS_mount, Call::Opaque("it mounts file systems")),
     (libc::SYS_chroot, Call::Opaque("it changes its root folder")),
-    (libc::SYS_io_uring_setup, Call::Opaque("it uses io_uring")),
+    (libc::SYS_io_uring_setup, Call::Ring),
 ];
 
 #[cfg(target_arch = "x86_64")]
@@ -149,6 +151,9 @@ impl Caller<'_> {
                 vec![(Use::List, target), (Use::Create, link)]
             }
             Call::Pivot => return Ok(vec![Access::Unseen("it changes its root folder")]),
+            // CMake's libuv makes a ring whenever it runs a program, only to wait on pipes with it.
+            Call::Ring if fs::read_link(self.entry("exe"))?.ends_with("cmake") => Vec::new(),
+            Call::Ring => return Ok(vec![Access::Unseen("it uses io_uring")]),
             Call::Opaque(reason) => return Ok(vec![Access::Unseen(reason)]),
         };
         Ok(uses.into_iter().filter_map(|(kind, path)| Some(Access::Path(kind, path?))).collect())

@@ -33,8 +33,9 @@ pub fn run(spec: &JobSpec, tests: &TestSpec, folder: &JobFolder) -> Result<TestR
             return Err(Fault::Refused("the snapshot was built for another suite".into()));
         }
     };
-    let has_failed = |outcome: &TestOutcome| matches!(outcome.status, TestStatus::Failed(_));
-    if ran.incomplete.is_some() || ran.outcomes.iter().any(has_failed) {
+    // A skip counts too: a test that finds its device gone often skips itself.
+    let is_doubtful = |test: &TestOutcome| test.log.is_some() && test.status != TestStatus::Passed;
+    if ran.incomplete.is_some() || ran.outcomes.iter().any(is_doubtful) {
         devices::check(&probe, job.devices.iter().map(|device| device.uuid.as_str()))?;
     }
     Ok(TestResult {

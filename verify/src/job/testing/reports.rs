@@ -34,10 +34,12 @@ pub fn run(job: &Job, commands: &Commands, listed: Option<Vec<String>>) -> Resul
         Ok(cases) => (cases, None),
         Err(problem) => (BTreeMap::new(), Some(problem)),
     };
+    let printed = log.printed(job.sandbox.root())?;
+    // The sanitizer keeps a failing command's own status, so an old failure would hide its findings.
+    let has_findings = job.tests.sanitizer.is_some() && errors::sanitizer_objects(&printed.text);
+    let problem = problem.or_else(|| has_findings.then(|| "the sanitizer found errors".into()));
     let incomplete = problem.or_else(|| disagreement(&ending, &cases)).map(|problem| {
-        let printed = log.printed(job.sandbox.root()).map(|printed| printed.relative());
-        let first =
-            errors::of_test(&printed.unwrap_or_default(), &ending).errors.into_iter().next();
+        let first = errors::of_test(&printed.relative(), &ending).errors.into_iter().next();
         let said = first.map(|line| format!("; it said: {line}")).unwrap_or_default();
         format!("{problem} (the test command: {ending}{said})")
     });
