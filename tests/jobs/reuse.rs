@@ -89,7 +89,7 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
         ("aliases", "ln -s $PWD/data /tmp/alias; cat /tmp/alias", Some("data")),
         ("moves", "mv data $BUILD/moved", Some("data")),
         ("sneaks", "cat /proc/self/cwd/data", Some("it reaches files through")),
-        ("compiles", "echo | cc -E - > /dev/null", Some("it compiles as it runs")),
+        ("compiles", "cc -E -xc /dev/null", Some("it compiles as it runs")),
         ("inspects", "grep -q ELF $1", Some("$BUILD/true")),
         ("borrows", "cat $DATA/set", Some("/")),
         ("runs", "$1", None),
