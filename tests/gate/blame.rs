@@ -37,7 +37,8 @@ fn an_old_failure_blocks_only_by_policy_and_an_old_abort_is_warned_of() {
     let head = rig.commit(&[]);
     let report = rig.run(&rig.backport(&base, &head));
     expect(&report, "pass; old: already failing");
-    assert!(report.warnings[0].contains("later cases"), "{:?}", report.warnings);
+    assert!(report.lanes[0].warnings[0].contains("later cases"), "{:?}", report.lanes);
+    assert_eq!(report.warnings, [""; 0], "it would be shown twice");
     let again = rig.run(&rig.backport(&base, &head)).tests;
     assert_eq!((again.run, again.reused, again.failed, again.passed()), (0, 1, 1, 1));
 
@@ -182,7 +183,19 @@ fn build_failures_are_classed_like_tests() {
 }
 
 #[test]
-fn a_suite_of_commands_is_judged_by_its_reports() {
+fn a_lane_that_only_builds_does_not_pass_by_stopping_where_the_tip_stops() {
+    let rig = Rig::new("[suites.unit]\n[defaults]\nbuild_only = true");
+    rig.repository.write("build.sh", FAIL);
+    let report = rig.run(&rig.backport(&rig.commit(&[]), &rig.commit(&[])));
+    expect(&report, "pass; build: already failing");
+
+    rig.repository.write("CMakeLists.txt", "message(FATAL_ERROR \"no compiler\")");
+    let report = rig.run(&rig.backport(&rig.commit(&[]), &rig.commit(&[])));
+    expect(&report, "incomplete; build: already failing");
+    assert_eq!(report.rejudged(&[waiver("build")]).verdict, Verdict::Pass);
+}
+
+fn suite_of_commands() -> Rig {
     let rig = Rig::new("[suites.unit.commands]\ntest = 'sh run.sh'\n[defaults]\ngpu = 'none'");
     rig.repository.write(
         "run.sh",
@@ -193,7 +206,26 @@ fn a_suite_of_commands_is_judged_by_its_reports() {
              echo '</testcase>'
            done; echo '</testsuite></testsuites>'; } > "$REPORTS/all.xml""#,
     );
+    rig
+}
+
+#[test]
+fn a_suite_of_commands_is_judged_by_its_reports() {
+    let rig = suite_of_commands();
     let base = rig.commit(&[("broken", PASS), ("fine", PASS), ("gone", PASS), ("old", FAIL)]);
     let report = rig.run(&rig.backport(&base, &rig.commit(&[("broken", FAIL), ("gone", "")])));
     expect(&report, "fail; broken: regression; old: already failing; gone: vanished");
+}
+
+#[test]
+fn a_failure_counts_though_it_shows_only_while_another_test_is_retried() {
+    let rig = suite_of_commands();
+    let base = rig.commit(&[("race", PASS), ("shaky", &rig.fails_on("unlucky"))]);
+    rig.raise_once("unlucky");
+    expect(&rig.run(&rig.spec(Purpose::Tip, &base)), "pass; shaky: flaky");
+
+    let head = rig.commit(&[("race", &rig.fails_on("late"))]);
+    rig.raise("unlucky");
+    rig.before_test_jobs(&["", r#"/bin/mv "$rig/outside/unlucky" "$rig/outside/late""#]);
+    expect(&rig.run(&rig.backport(&base, &head)), "fail; race: regression; shaky: flaky");
 }

@@ -86,13 +86,18 @@ fn an_audit_that_disagrees_blocks_and_ends_reuse_of_that_test() {
     let base = rig.commit(&[("fine", PASS), ("sly", &rig.fails_on("changed"))]);
     rig.run(&rig.spec(Purpose::Tip, &base));
     rig.raise("changed");
+    let fooled = rig.commit(&[]);
+    expect(&rig.run(&rig.backport(&base, &fooled)), "pass");
     rig.policy = HOST_LANE.replace("audit_share = 0", "audit_share = 1");
     let report = rig.run(&rig.backport(&base, &rig.commit(&[])));
     expect(&report, "fail; sly: audit disagreement");
     assert_eq!(report.tests.audited, 2);
 
-    // Even with new inputs and a new pass.
+    // Nor as part of a lane that passed before the audit.
     rig.policy = HOST_LANE.into();
+    expect(&rig.run(&rig.backport(&base, &fooled)), "fail; sly: regression");
+
+    // Even with new inputs and a new pass.
     rig.run(&rig.backport(&base, &rig.commit(&[("sly", PASS)])));
     assert_eq!(run_and_reused(&rig.run(&rig.backport(&base, &rig.commit(&[])))), (1, 1));
 }

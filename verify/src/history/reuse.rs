@@ -56,6 +56,11 @@ impl History {
         self.execute(sql, params![lane.repository, test, lane.owner, now])
     }
 
+    pub fn has_banned_since(&self, lane: &LaneKey, since: DateTime<Utc>) -> Result<bool> {
+        let sql = "SELECT 1 FROM reuse_bans WHERE repository = ? AND owner IN ('', ?) AND at >= ?";
+        Ok(self.value::<bool>(sql, params![lane.repository, lane.owner, since])?.is_some())
+    }
+
     pub fn reuse_bans(&self, lane: &LaneKey) -> Result<BTreeSet<String>> {
         let sql = "SELECT test FROM reuse_bans WHERE repository = ? AND owner IN ('', ?)";
         self.rows(sql, [&lane.repository, &lane.owner], |row| row.get(0))

@@ -56,7 +56,10 @@ impl LaneRun<'_> {
         let same_question = proof.base == spec.base_tree()
             && proof.already_failing_blocks == rules.already_failing_blocks;
         let named = |test: &String| failures.iter().any(|failure| failure.subject.name() == test);
+        // It may rest on a pass that an audit has since shown not to hold.
+        let doubted = lane.tests.reused > 0 && history.has_banned_since(&self.key, proof.at)?;
         let answers = !spec.is_fresh()
+            && !doubted
             && (current || spec.previous.as_ref() == Some(&run))
             && (same_question || spec.base.is_none() && failures.is_empty())
             && lane.passes(failures, &row.waivers)
@@ -95,7 +98,8 @@ impl LaneRun<'_> {
         }
         if let Some(failure) = build.failure().cloned() {
             let tip = self.tip_build_failure()?;
-            evidence.build = Some(BrokenBuild { failure, log: build.log(), tip });
+            let (log, stopped) = (build.log(), !build.has_snapshot());
+            evidence.build = Some(BrokenBuild { failure, log, stopped, tip });
         }
         self.keep_as_baseline(&evidence)?;
         evidence.flaky = self.flaky()?;

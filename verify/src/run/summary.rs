@@ -59,9 +59,6 @@ pub(super) fn report(
         let found = findings.remove(&lane.name).unwrap_or_else(unfinished);
         report.tests += found.lane.tests;
         report.audit_gpu_seconds += found.audit_gpu_seconds;
-        let warnings =
-            found.lane.warnings.iter().map(|warning| format!("{}: {warning}", lane.name));
-        report.warnings.extend(warnings);
         report.failures.extend(found.failures);
         report.lanes.push(found.lane);
         unreusable.extend(found.undeclared.into_iter().filter(|_| spec.plan.rules.reuse));

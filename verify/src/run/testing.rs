@@ -139,8 +139,14 @@ impl LaneRun<'_> {
         names: &BTreeSet<String>,
         tests: &mut BTreeMap<String, Observation>,
     ) -> Step<()> {
-        for (name, retry) in self.run_named(step, build, names)?.tests {
-            tests.entry(name).and_modify(|first| first.retried(&retry.seen));
+        // A suite that runs whole tries its other tests again too, and they may fail this time.
+        let batch = if names.is_empty() || self.divisible(build).is_some() {
+            self.run_named(step, build, names)?
+        } else {
+            self.run_whole(step, build)?
+        };
+        for (name, retry) in batch.tests {
+            tests.entry(name).and_modify(|first| first.retried(retry));
         }
         Ok(())
     }

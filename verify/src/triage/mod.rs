@@ -45,6 +45,8 @@ pub(crate) struct Evidence {
 pub(crate) struct BrokenBuild {
     pub failure: job::Failure,
     pub log: LogRef,
+    /// It gave up, as when configuring fails, so the change may never have met a compiler.
+    pub stopped: bool,
     /// How the tip's build fails, if it does.
     pub tip: Tip<Option<job::Failure>>,
 }
@@ -185,11 +187,10 @@ impl Findings {
     fn add_build(&mut self, build: &BrokenBuild, evidence: &Evidence) -> bool {
         let (class, mut effect, mut why) = blame::build(&build.failure, &build.tip);
         let old = class == Class::AlreadyFailing;
-        if old && !self.lane.build_only && evidence.listed.is_none() {
+        if old && build.stopped {
             effect = Effect::LeavesIncomplete;
-            why = "It fails in the same way on the target's tip, and keeps the tests from running.";
-        }
-        if old && self.lane.build_only {
+            why = "It stops in the same way on the target's tip, so the lane proves nothing.";
+        } else if old && self.lane.build_only {
             let warning = "The target's tip fails to build too, which may hide later errors.";
             self.lane.warnings.push(warning.into());
         }
@@ -257,8 +258,10 @@ impl Findings {
     /// Excuses alone prove nothing: a lane whose every test fails for want of a device fails on the
     /// tip too.
     fn demand_a_pass(&mut self) {
+        // Waiving tests one by one must not add up to a lane that ran none.
         let explained = self.failures.iter().any(|failure| {
-            failure.effect != Effect::Excused && failure.subject != Subject::Baseline
+            failure.effect != Effect::Excused
+                && matches!(failure.subject, Subject::Build | Subject::Unbuilt(_))
         });
         let tests = self.lane.tests;
         if tests.passed() > 0 || !self.lane.gaps.is_empty() {

@@ -56,8 +56,11 @@ pub(crate) struct Observation {
 
 impl Observation {
     /// Takes a retry into account. The first failure is kept.
-    pub fn retried(&mut self, retry: &Seen) {
-        match (&self.seen, retry) {
+    pub fn retried(&mut self, retry: Self) {
+        match (&self.seen, &retry.seen) {
+            (Seen::Passed, Seen::Failed(late)) => {
+                *self = Self { seen: Seen::Intermittent(late.clone()), ..retry };
+            }
             (Seen::Failed(first), Seen::Passed) => self.seen = Seen::Intermittent(first.clone()),
             (Seen::Failed(first), Seen::Failed(second)) => {
                 self.erratic |= !is_covered_by(second, first)

@@ -162,13 +162,18 @@ fn a_lane_needs_a_pass_of_its_own() {
     assert!(!passes(&unchanged(&[("c", "skip")]), "c"));
     assert!(!passes(&unchanged(&[("b", "fail"), ("c", "skip")]), ""));
     assert!(passes(&unchanged(&[("b", "fail")]), "b"));
+
+    let tip = unchanged(&[("a", "pass")]).tip;
+    for head in [unchanged(&[("a", "skip")]), unchanged(&[("a", "unrun")]), unchanged(&[])] {
+        assert!(!passes(&Evidence { tip: tip.clone(), ..head }, "a"));
+    }
 }
 
 #[test]
 fn tests_that_an_old_build_failure_left_out_need_a_waiver() {
     let log = LogRef { job: crate::verdict::JobId("0".into()), name: job::LogName::build() };
-    let build =
-        BrokenBuild { failure: failure("no x"), log, tip: Tip::Known(Some(failure("no x"))) };
+    let tip = Tip::Known(Some(failure("no x")));
+    let build = BrokenBuild { failure: failure("no x"), log, stopped: false, tip };
     let evidence = Evidence {
         build: Some(build),
         unbuilt: ["b".into()].into(),

@@ -36,6 +36,7 @@ pub struct Report {
     pub jobs: Vec<JobReport>,
     /// The compiler cache's, if any suite uses one.
     pub cache: Option<CacheHits>,
+    /// About the run as a whole. Each lane has its own.
     pub warnings: Vec<String>,
     /// When the run left the queue.
     pub started: DateTime<Utc>,
