@@ -1,10 +1,11 @@
 //! This machine as the fleet: its devices, its faults, its queue and its disk.
 
 use std::fs;
+use std::process::Command;
 use std::time::Duration;
 
 use chrono::TimeDelta;
-use stablehand_verify::job::{Fault, JobResult, Outcome};
+use stablehand_verify::job::{Fault, JobFolder, JobResult, Outcome};
 use stablehand_verify::run::{GateError, Purpose, RunSpec, Status};
 use stablehand_verify::verdict::{JobKind, JobState, Report, Verdict};
 
@@ -78,6 +79,23 @@ fn a_lost_job_is_tried_a_bounded_number_of_times() {
     rig.before_test_jobs(&["exit 0"; 3]);
     let report = rig.run(&rig.spec(Purpose::Scheduled, &head));
     expect(&report, &format!("incomplete; {twice}; job: infrastructure"));
+}
+
+#[test]
+fn what_failed_in_a_lost_job_is_void_but_named() {
+    let rig = Rig::new("[suites.unit]\ntests_per_device = 2\n[defaults]\ngpu = 'none'");
+    let head = rig.commit(&[("race", &rig.fails_on("hold")), ("slow", &rig.waits_on("hold"))]);
+    let spec = rig.spec(Purpose::Tip, &head);
+    rig.raise("hold");
+    let job = JobFolder::new(rig.run_until_testing(&spec));
+    eventually("the failure", || job.progress().pop());
+    let pid = fs::read_to_string(job.path().join("wrapper.pid")).unwrap();
+    Command::new("sh").args(["-c", "kill -KILL $0", pid.trim()]).status().unwrap();
+    eventually("the job to end", || has_ended(&pid).then_some(()));
+    rig.lower("hold");
+    let report = rig.run(&spec);
+    expect(&report, "pass; job: infrastructure");
+    assert!(report.failures[0].errors[0].ends_with("race had failed in it"), "{report:#?}");
 }
 
 #[test]

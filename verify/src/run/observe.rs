@@ -18,6 +18,8 @@ impl Engine {
         let sightings = self.executor.sight(&tickets);
         for ((known, ticket), sighting) in jobs.iter().zip(tickets).zip(sightings) {
             let mut job = known.clone();
+            // Before the node, which a job notes first: a sick device's result is no use without it.
+            let result = ticket.folder.result();
             if job.report.node.is_none()
                 && let Some(node) = self.executor.node(&ticket)
             {
@@ -25,7 +27,7 @@ impl Engine {
                 job.runners = vec![node];
             }
             let mut outcome = None;
-            match ticket.folder.result() {
+            match result {
                 Ok(Some(result)) => outcome = self.accept(&mut job, result, now)?,
                 Ok(None) => self.follow(&mut job, ticket, sighting, now),
                 Err(error) => job.fault(Ending::Spoiled, error, now),
@@ -52,8 +54,8 @@ impl Engine {
     fn follow(&mut self, job: &mut Job, ticket: Ticket, sighting: Sighting, now: DateTime<Utc>) {
         let confirmed = Phase::Submitted(Submission::Confirmed);
         if job.report.started.is_some_and(|at| at < before(now, self.config.job_deadline)) {
-            self.executor.cancel(&[ticket]);
-            return job.fault(Ending::Spoiled, "the job ran past `fleet.job_deadline`", now);
+            lose(job, &ticket, "the job ran past `fleet.job_deadline`", now);
+            return self.executor.cancel(&[ticket]);
         }
         let waiting_for = match sighting {
             Sighting::Running => {
@@ -70,9 +72,9 @@ impl Engine {
                 job.phase = Phase::Waiting;
                 return;
             }
-            Sighting::Absent => return job.fault(Ending::Spoiled, "the job vanished", now),
+            Sighting::Absent => return lose(job, &ticket, "the job vanished", now),
             Sighting::Ended { how } => {
-                return job.fault(Ending::Spoiled, format!("the job was lost: {how}"), now);
+                return lose(job, &ticket, &format!("the job was lost: {how}"), now);
             }
             Sighting::Unknown if job.report.node.is_some() => {
                 job.report.state = JobState::Running;
@@ -141,6 +143,18 @@ impl Engine {
             Fault::Machine(_) | Fault::Refused(_) => Ok(()),
         }
     }
+}
+
+/// What failed on a dying machine is not held against the code, but a reader should know of it.
+fn lose(job: &mut Job, ticket: &Ticket, reason: &str, now: DateTime<Utc>) {
+    let mut failed = ticket.folder.progress();
+    failed.retain(|test| matches!(test.status, TestStatus::Failed(_)));
+    let void = match &failed[..] {
+        [] => String::new(),
+        [test] => format!("; {} had failed in it", test.name),
+        [test, rest @ ..] => format!("; {} and {} more had failed in it", test.name, rest.len()),
+    };
+    job.fault(Ending::Spoiled, format!("{reason}{void}"), now);
 }
 
 /// A node can be labelled wrongly, and a pass on other hardware is not what the lane promises.
