@@ -54,18 +54,12 @@ pub struct Recipe {
 
 impl ConflictRecord {
     pub fn recipe(&self, cx: &Context<'_>, anchor: Number) -> Result<Recipe> {
-        let (mut messages, mut has_merge) = (String::new(), false);
-        for commit in &self.commits {
-            let commit = cx.git().find_commit(commit.0)?;
-            messages += &String::from_utf8_lossy(commit.message_raw_bytes());
-            has_merge |= commit.parent_count() > 1;
-        }
-        // When a pick is continued, git drops the lines that start with its comment character.
-        let starts_a_line = |c: char| messages.lines().any(|line| line.starts_with(c));
-        let git = match "#;%!$^&|:~".chars().find(|&c| !starts_a_line(c)) {
-            Some('#') | None => "git".into(),
-            Some(free) => format!("git -c core.commentChar='{free}'"),
-        };
+        let picks: Vec<_> = self.commits.iter().map(|commit| commit.0).collect();
+        let has_merge = picks
+            .iter()
+            .any(|&id| cx.git().find_commit(id).is_ok_and(|commit| commit.parent_count() > 1));
+        let git = git::resolution::comment_sign(cx.git(), &picks)?
+            .map_or("git".into(), |sign| format!("git -c core.commentChar='{sign}'"));
         let ids: Vec<_> = self.commits.iter().map(Sha::to_string).collect();
         let (onto, branch, commits) = (self.conflict.onto, shell_word(&self.branch), ids.join(" "));
         let mainline = if has_merge { " -m 1" } else { "" };

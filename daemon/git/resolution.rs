@@ -83,21 +83,26 @@ impl WorkTree {
         Ok(paths)
     }
 
-    /// `git cherry-pick --continue` drops the lines that start with the comment sign, such as
-    /// `#include` and headings. If there are any, this branch gets another sign.
+    /// Gives this branch another comment sign, if it needs one.
     fn spare_messages(&self, repo: &Repository, commits: &[Oid]) -> Result<()> {
-        let mut signs = COMMENT_SIGNS.to_owned();
-        for &commit in commits {
-            let message = message::of(&find_commit(repo, commit)?).into_owned();
-            signs.retain(|sign| !message.lines().any(|line| line.starts_with(sign)));
-        }
-        let Some(sign) = signs.get(..1).filter(|sign| *sign != "#") else { return Ok(()) };
+        let Some(sign) = comment_sign(repo, commits)? else { return Ok(()) };
         // The file goes when the work tree does, and git passes over a missing include.
         let file = succeed(&self.folder, &["rev-parse", "--absolute-git-dir"])? + "/comment-sign";
-        succeed(&self.folder, &["config", "--file", &file, "core.commentChar", sign])?;
+        succeed(&self.folder, &["config", "--file", &file, "core.commentChar", &sign.to_string()])?;
         let include = format!("includeIf.onbranch:{}.path", self.branch);
         succeed(&self.folder, &["config", &include, &file]).map(drop)
     }
+}
+
+/// `git cherry-pick --continue` drops the lines that start with the comment sign, such as
+/// `#include` and headings. If `commits` have any, this is a sign that spares them.
+pub fn comment_sign(repo: &Repository, commits: &[Oid]) -> Result<Option<char>> {
+    let mut signs = COMMENT_SIGNS.to_owned();
+    for &commit in commits {
+        let message = message::of(&find_commit(repo, commit)?).into_owned();
+        signs.retain(|sign| !message.lines().any(|line| line.starts_with(sign)));
+    }
+    Ok(signs.chars().next().filter(|&sign| sign != '#'))
 }
 
 fn folder_of(repo: &Repository) -> &Path {
