@@ -2,11 +2,12 @@
 //! before the source, and a labelled pull request with the source's change is squashed onto it.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use fake_github::{Exchange, FakeGitHub, Level, Limits, Merge, Role};
+use stablehand::config::Config;
 use tempfile::TempDir;
 
 use crate::figures::{Times, print_load};
@@ -46,11 +47,12 @@ impl Latency {
         let picks = self.picks.as_deref().map_or_else(|| Ok(self.newest()), read_picks)?;
         let count = self.count.min(picks.len());
         let mut story = stage(&self.repository)?;
-        let began = Instant::now();
         story.start();
-        println!("first start, with the first fetch: {:.1?}", began.elapsed());
         let chosen = (0..count).map(|index| &picks[index * picks.len() / count]);
         let opened: Vec<_> = chosen.filter_map(|pick| replay(&story, pick)).collect();
+        if let Some(warning) = story.log().lines().find(|line| line.contains(" WARN ")) {
+            bail!("the daemon had trouble: {warning}");
+        }
         ensure!(!opened.is_empty(), "no pick was clean");
 
         let times = Times::of(opened.iter().map(|opened| opened.took));
@@ -92,6 +94,9 @@ fn stage(repository: &Path) -> Result<Story> {
     let folder = TempDir::new()?;
     let story = Story { daemon: None, github, repo, maintainer, owner, outsider, folder };
     story.configure("", "");
+    // The first fetch is not what is measured, so the daemon starts with its mirror in place.
+    let mirror = Config::load(&story.config())?.mirror(story.repository_id());
+    git(repository, &["clone", "--quiet", "--bare", "--shared", ".", &mirror.to_string_lossy()]);
     Ok(story)
 }
 
