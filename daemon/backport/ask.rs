@@ -35,11 +35,13 @@ impl Ask {
         }
     }
 
-    /// The live request that this would join.
+    /// The live request that this would join. Another's bundle is not joined, since it could be
+    /// cancelled; while that is open, it stands in.
     pub fn standing_request(&self, cx: &Context<'_>) -> Result<Option<Request>> {
-        let mut requests = cx.store.requests_of(self.anchor)?;
-        requests.retain(|request| request.is_live() && request.target == self.target);
-        Ok(requests.into_iter().min_by_key(|request| request.anchor != self.anchor))
+        let mut requests = cx.store.requests_of(self.anchor)?.into_iter();
+        Ok(requests.find(|request| {
+            request.is_live() && request.anchor == self.anchor && request.target == self.target
+        }))
     }
 
     /// Starts a request, or adds to the one that stands. Call it in a transaction.
@@ -48,13 +50,13 @@ impl Ask {
             return self.into_request(cx)?.save_and_wake(cx);
         };
         request.renewed_at = Some(self.at);
-        if request.anchor == self.anchor && self.label.is_some() {
-            request.label = self.label;
+        match self.label {
+            Some(label) => request.label = Some(label),
+            None => request.options.from = self.options.from,
         }
         add_sources(&mut request, &self.with);
         request.options.prerequisites |= self.options.prerequisites;
         request.options.force |= self.options.force;
-        request.options.from = self.options.from.or(request.options.from);
         if let Some(pull) = request.pull() {
             // It may have been closed without our hearing of it.
             cx.wake(&Subject::Pull(pull))?;
@@ -105,8 +107,10 @@ fn add_sources(request: &mut Request, numbers: &[Number]) {
 pub fn follow_source(cx: &Context<'_>, source: &KnownPull) -> Result<()> {
     for mut request in cx.store.requests_of(source.number)? {
         if matches!(request.state, State::Asked | State::AwaitingMerge { .. }) {
-            cx.fetch_commits_of(source)?;
-            if let Some(landed) = source.landed_as {
+            if !cx.can_fetch_commits_of(source)? && source.landed_as.is_some() {
+                let reason = format!("what #{} was merged into no longer exists", source.number);
+                request.enter(State::Refused { reason }, cx.now());
+            } else if let Some(landed) = source.landed_as {
                 request.rank = request.rank.max(attempt::rank(cx, landed, &request.target));
             }
             request.save_and_wake(cx)?;

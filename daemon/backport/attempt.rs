@@ -80,15 +80,18 @@ impl Change {
                         .map(|Sha(commit)| Sighting { commit, evidence: Evidence::PullNumber })
                 }
             };
-            if hold.is_none() && !request.options.force {
+            if hold.is_none() {
                 let probable = |Sighting { commit, evidence }| State::ProbablyPresent {
                     source: number,
                     commit: Sha(commit),
                     evidence,
                 };
-                hold = doubt
-                    .map(probable)
-                    .or(self.revert_of(cx, part)?.map(|by| State::Reverted { by }));
+                let reverts =
+                    self.reverts_of(cx, part)?.into_iter().map(|by| State::Reverted { by });
+                let stands = |hold: &State| {
+                    hold.held_by().is_some_and(|by| !request.work.overruled.contains(&by))
+                };
+                hold = doubt.map(probable).into_iter().chain(reverts).find(stands);
             }
         }
         Ok(match hold {
@@ -107,8 +110,12 @@ impl Change {
         };
         if let Some(neighbour) = &request.options.from {
             let Some(carriers) = self.carriers_on(cx, neighbour)? else {
-                let reason = format!("{} does not have this change", code(neighbour));
-                return Ok(Finding::Stop(State::Refused { reason }));
+                let reason = format!(
+                    "{} does not have this change in a commit of its own; {} asks for the original",
+                    code(neighbour),
+                    code(&format!("/backport {}", request.target)),
+                );
+                return Ok(Finding::Stop(State::Stuck { reason }));
             };
             commits = carriers;
         }
@@ -131,22 +138,38 @@ impl Change {
         Ok(Finding::Conflict { conflict, commits, prerequisites })
     }
 
-    /// The commits by which `branch` has the whole change, if it has.
+    /// The commits by which `branch` has the whole change and nothing else, if it has.
     pub fn carriers_on(&self, cx: &Context<'_>, branch: &str) -> Result<Option<Vec<Oid>>> {
-        let Some(Sha(tip)) = cx.tip(branch) else { return Ok(None) };
+        let (Some(Sha(tip)), Some(Sha(source))) =
+            (cx.tip(branch), cx.tip(&cx.repository.default_branch))
+        else {
+            return Ok(None);
+        };
         let mut carriers = Vec::new();
         for part in &self.parts {
             for &commit in &part.merged.commits {
                 let one = Original { commits: &[commit], ..part.original() };
                 match git::presence(cx.git(), tip, one)? {
+                    // Two changes can share a title, so one that is named is wanted.
                     Presence::Present(found) | Presence::Probably(found)
-                        if !carriers.contains(&found.commit) =>
+                        if found.evidence <= Evidence::PullNumber =>
                     {
-                        carriers.push(found.commit);
+                        if !carriers.contains(&found.commit) {
+                            carriers.push(found.commit);
+                        }
                     }
-                    Presence::Absent { .. } => return Ok(None),
-                    _ => {}
+                    _ => return Ok(None),
                 }
+            }
+        }
+        let is_ours = |id| {
+            self.parts.iter().any(|part| part.landed_as == id || part.merged.commits.contains(&id))
+        };
+        for &carrier in &carriers {
+            let parent = cx.git().find_commit(carrier)?.parent_id(0)?;
+            let carried = git::audit_range(cx.git(), source, parent, carrier)?.backports;
+            if !carried.iter().flat_map(|found| &found.links).all(|link| is_ours(link.source)) {
+                return Ok(None);
             }
         }
         Ok(Some(carriers))
@@ -175,12 +198,16 @@ impl Change {
     }
 
     /// A revert that is itself part of the change was asked for, and holds nothing up.
-    fn revert_of(&self, cx: &Context<'_>, part: &Part) -> Result<Option<Sha>> {
-        let Some(Sha(tip)) = cx.tip(&cx.repository.default_branch) else { return Ok(None) };
+    fn reverts_of(&self, cx: &Context<'_>, part: &Part) -> Result<Vec<Sha>> {
+        let Some(Sha(tip)) = cx.tip(&cx.repository.default_branch) else { return Ok(Vec::new()) };
         let reverts = git::Reverts::read(cx.git(), part.landed_as, tip)?;
         let bundled = |id: &Oid| self.parts.iter().any(|part| part.merged.commits.contains(id));
         let commits = part.merged.commits.iter().chain([&part.landed_as]);
-        Ok(commits.filter_map(|&commit| reverts.of(commit)).find(|by| !bundled(by)).map(Sha))
+        Ok(commits
+            .filter_map(|&commit| reverts.of(commit))
+            .filter(|by| !bundled(by))
+            .map(Sha)
+            .collect())
     }
 }
 

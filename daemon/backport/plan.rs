@@ -11,7 +11,7 @@ pub struct Facts {
     pub sources: Vec<KnownPull>,
     pub own: Option<Own>,
     pub other: Option<Other>,
-    pub conflict: Option<Conflicted>,
+    pub has_conflict: bool,
 }
 
 /// The daemon's own pull request.
@@ -23,20 +23,13 @@ pub struct Own {
     pub outdated: bool,
 }
 
-/// Somebody else's pull request that says it carries the sources.
+/// Somebody else's pull request that says it carries the sources. A maintainer stands behind it,
+/// so that a stranger cannot hold up a request by claiming it.
 #[derive(Debug)]
 pub struct Other {
     pub pull: Number,
     pub landed_as: Option<Sha>,
     pub proven: bool,
-    /// A maintainer stands behind it, so a stranger cannot hold up a request by claiming it.
-    pub vouched: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Conflicted {
-    Now,
-    Before,
 }
 
 #[derive(Debug, PartialEq)]
@@ -58,25 +51,28 @@ pub fn decide(request: &Request, facts: &Facts) -> Step {
         return Step::Preview;
     }
     let stuck = matches!(request.state, State::Stuck { .. });
-    let needs_pick = request.work.pick_again || stuck || facts.conflict == Some(Conflicted::Now);
-    let stands_in = |other: &&Other| {
-        let wanted = facts.conflict.is_some() || (other.vouched && !request.options.force);
-        other.landed_as.is_none() && wanted
-    };
-    match (&facts.own, facts.other.as_ref().filter(stands_in)) {
+    let needs_pick = request.work.pick_again || stuck || facts.has_conflict;
+    let stand_in = facts.other.as_ref().filter(|other| other.landed_as.is_none());
+    let is_followed = |other: &Other| facts.has_conflict || request.pull() == Some(other.pull);
+    match (&facts.own, stand_in) {
+        (Some(own), Some(other)) if own.pull.state == PullState::Closed => Step::Keep(other.pull),
         (Some(own), _) if own.touched || !(own.outdated || needs_pick) => {
             Step::Keep(own.pull.number)
         }
-        (Some(_), Some(other)) if facts.conflict.is_some() => {
-            Step::Become(State::Open { pull: other.pull })
+        (Some(_), Some(other)) if is_followed(other) => Step::Keep(other.pull),
+        (None, Some(other)) if facts.has_conflict || !request.work.stands_alone => {
+            Step::Keep(other.pull)
         }
-        (None, Some(other)) => Step::Become(State::Open { pull: other.pull }),
         _ => Step::Pick,
     }
 }
 
 fn ending(request: &Request, facts: &Facts) -> Option<Step> {
     let own = facts.own.as_ref().map(|own| &own.pull);
+    let withdrawn = |reason| Some(Step::Become(State::Withdrawn { reason }));
+    if let Some(own) = own.filter(|own| own.base != request.target) {
+        return withdrawn(format!("#{} was given another base", own.number));
+    }
     if let Some(own) = own.filter(|own| own.state == PullState::Merged) {
         let landed = |commit| State::Landed { pull: own.number, commit };
         return Some(Step::Become(own.landed_as.map_or(State::Open { pull: own.number }, landed)));
@@ -84,12 +80,9 @@ fn ending(request: &Request, facts: &Facts) -> Option<Step> {
     if let Some(Other { pull, landed_as: Some(commit), proven: true, .. }) = facts.other {
         return Some(Step::Become(State::Landed { pull, commit }));
     }
-    let withdrawn = |reason| Some(Step::Become(State::Withdrawn { reason }));
-    if let Some(own) = own.filter(|own| own.state == PullState::Closed) {
-        if let Some(Other { pull, landed_as: None, vouched: true, .. }) = facts.other {
-            // It was closed in favour of that one.
-            return Some(Step::Become(State::Open { pull }));
-        }
+    // It may have been closed in favour of somebody else's.
+    let is_replaced = facts.other.as_ref().is_some_and(|other| other.landed_as.is_none());
+    if let Some(own) = own.filter(|own| own.state == PullState::Closed && !is_replaced) {
         // The closing and the new wish can be noticed in either order.
         if request.renewed_at.is_some() && request.renewed_at >= own.closed_at {
             return Some(Step::Restart);

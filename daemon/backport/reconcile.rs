@@ -5,7 +5,7 @@ use git2::Oid;
 use super::ask::Ask;
 use super::attempt::{self, Change, Finding};
 use super::conflict::{self, ConflictRecord, Resolution};
-use super::plan::{self, Conflicted, Facts, Other, Own, Step};
+use super::plan::{self, Facts, Other, Own, Step};
 use super::request::{Request, State};
 use super::{deliver, furnish, status, tidy};
 use crate::engine::{Again, Context, Fault, Result, Subject};
@@ -41,7 +41,18 @@ fn advance(cx: &Context<'_>, request: &mut Request) -> Result<()> {
     if let Some(Other { landed_as: Some(commit), proven: false, .. }) = facts.other {
         request.work.claim = Some(commit);
     }
-    let tip = || cx.tip(&request.target).ok_or_else(|| anyhow::anyhow!("the target is gone"));
+    let tip = cx.tip(&request.target);
+    let tip = || tip.ok_or_else(|| anyhow::anyhow!("the target is gone"));
+    let is_merged = facts.sources.iter().all(|source| source.landed_as.is_some());
+    if request.options.force && is_merged && facts.refusal.is_none() {
+        let (change, tip) = (Change::of(cx, &facts.sources)?, tip()?);
+        while let Some(commit) =
+            change.screen(cx, request, tip)?.err().and_then(|state| state.held_by())
+        {
+            request.work.overruled.push(commit);
+        }
+        (request.options.force, request.work.stands_alone) = (false, true);
+    }
     let step = plan::decide(request, &facts);
     if let Some(pull) = request.pull().filter(|_| request.work.pick_again && step != Step::Pick) {
         // A person's commits are not picked again, but they can be tested again.
@@ -91,8 +102,7 @@ fn observe(cx: &Context<'_>, request: &Request) -> Result<Facts> {
         sources: attempt::known_pulls(cx, &request.sources)?,
         own: own_pull(cx, request)?,
         other: other_pull(cx, request)?,
-        conflict: conflict
-            .map(|record| record.resolution.map_or(Conflicted::Now, |_| Conflicted::Before)),
+        has_conflict: conflict.is_some_and(|record| record.resolution.is_none()),
     })
 }
 
@@ -111,10 +121,10 @@ fn own_pull(cx: &Context<'_>, request: &Request) -> Result<Option<Own>> {
 
 fn other_pull(cx: &Context<'_>, request: &Request) -> Result<Option<Other>> {
     let followed = request.pull().map(|pull| cx.store.backport(pull)).transpose()?.flatten();
-    let mut candidates = cx.store.open_backports(&request.target)?;
-    candidates.sort_by_key(|backport| !backport.vouched);
+    let candidates = cx.store.open_backports(&request.target)?;
     let carries = |backport: &Backport| {
-        backport.standing != Standing::Closed
+        backport.vouched
+            && backport.standing != Standing::Closed
             && backport.target == request.target
             && Some(backport.pull) != request.work.pull
             && request.sources.iter().all(|&source| backport.link_to(source).is_some())
@@ -130,7 +140,6 @@ fn other_pull(cx: &Context<'_>, request: &Request) -> Result<Option<Other>> {
             .sources
             .iter()
             .all(|&source| backport.link_to(source).is_some_and(|link| link.proven)),
-        vouched: backport.vouched,
     }))
 }
 
@@ -218,7 +227,7 @@ pub(super) fn settle(cx: &Context<'_>, request: &mut Request, state: State) -> R
         }
         if let (true, State::Open { pull }) = (changed, &request.state) {
             // A hold that has been lifted may have been all that kept it from landing.
-            cx.wake(&Subject::Pull(*pull))?;
+            gate::resume(cx, *pull)?;
         }
         if changed || !request.is_live() {
             wake_dependants(cx, request)?;

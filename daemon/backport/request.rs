@@ -39,7 +39,7 @@ pub struct Request {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Options {
     pub prerequisites: bool,
-    /// Picks though it is probably present, reverted, or claimed by someone's pull request.
+    /// Overrules whatever holds it when it is next looked at, and nothing that comes later.
     pub force: bool,
     /// A branch whose backport of the change is picked in place of the original.
     pub from: Option<String>,
@@ -59,6 +59,10 @@ pub struct Work {
     pub pick_again: bool,
     /// A commit of the target that claimed to be this backport, with no proof.
     pub claim: Option<Sha>,
+    /// The look-alikes and reverts that a maintainer has overruled.
+    pub overruled: Vec<Sha>,
+    /// A maintainer wants the daemon's pick, though somebody's pull request claims to be it.
+    pub stands_alone: bool,
     /// It has ended, and its pull request and branch have been seen to.
     pub tidied: bool,
 }
@@ -143,6 +147,14 @@ impl State {
         )
     }
 
+    /// The commit on whose account it is held.
+    pub fn held_by(&self) -> Option<Sha> {
+        match self {
+            Self::ProbablyPresent { commit, .. } | Self::Reverted { by: commit } => Some(*commit),
+            _ => None,
+        }
+    }
+
     /// Whether nothing will happen until a person acts.
     pub fn needs_a_person(&self) -> bool {
         matches!(
@@ -162,8 +174,15 @@ impl Request {
 
     /// The pull request that serves it, whoever opened that.
     pub fn pull(&self) -> Option<Number> {
+        let open = |moment: &Moment| {
+            if let State::Open { pull } = moment.state { Some(pull) } else { None }
+        };
         match self.state {
             State::Open { pull } | State::Landed { pull, .. } => Some(pull),
+            // A hold or a withdrawal concerns the pull request that was open at the time.
+            State::ProbablyPresent { .. } | State::Reverted { .. } | State::Withdrawn { .. } => {
+                self.timeline.iter().rev().find_map(open).or(self.work.pull)
+            }
             _ => self.work.pull,
         }
     }

@@ -28,7 +28,8 @@ pub fn show_status(cx: &Context<'_>, source: Number) -> Result<()> {
 pub fn status_text(cx: &Context<'_>, source: Number) -> Result<Option<String>> {
     let mut requests = cx.store.requests_of(source)?;
     // For each target, a live request hides the ended ones, and a later one the earlier.
-    requests.sort_by_key(Request::is_live);
+    requests
+        .sort_by_key(|request| (request.is_live(), request.is_live() && request.anchor == source));
     let newest: BTreeMap<_, _> =
         requests.into_iter().map(|request| (request.target.clone(), request)).collect();
     let mut rows = Vec::new();

@@ -30,6 +30,7 @@ pub fn ended(cx: &Context<'_>, request: &mut Request) -> Result<()> {
         let pull = request.work.pull.map(|pull| cx.read_pull(pull)).transpose()?.flatten();
         let disposable = match pull.map(|(_, known)| known) {
             None => own_head()?,
+            Some(pull) if pull.base != request.target => None,
             Some(pull) if pull.state == PullState::Merged => {
                 // It may have merged just before it was withdrawn.
                 state = pull

@@ -154,7 +154,7 @@ impl Transcript<'_> {
             waivers: Vec::new(),
             outside: Default::default(),
             owner_approved: false,
-            merge_refused: false,
+            gave_way_at: None,
         })?)
     }
 

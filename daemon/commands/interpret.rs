@@ -164,7 +164,9 @@ fn steer(cx: &Context<'_>, said: &Said, verb: Verb, words: &[String]) -> Answer 
     let mut requests = cx.store.requests_of(said.issue)?;
     requests.extend(cx.store.requests_served_by(said.issue)?);
     // For each target, the live request or else the last one.
-    requests.sort_by_key(|request| (request.target.clone(), !request.is_live(), -request.id.0));
+    requests.sort_by_key(|request| {
+        (request.target.clone(), !request.is_live(), request.anchor != said.issue, -request.id.0)
+    });
     requests.dedup_by(|one, other| one.target == other.target);
     if !words.is_empty() {
         match targets::find(cx, words)? {
@@ -182,11 +184,14 @@ fn steer(cx: &Context<'_>, said: &Said, verb: Verb, words: &[String]) -> Answer 
             (Verb::Confirm, State::ProbablyPresent { source, .. }) => {
                 request.confirmed.push(*source)
             }
-            (Verb::Force, State::ProbablyPresent { .. } | State::Reverted { .. }) => {
-                request.options.force = true
+            (
+                Verb::Force,
+                State::ProbablyPresent { commit, .. } | State::Reverted { by: commit },
+            ) => {
+                request.work.overruled.push(*commit);
             }
             (Verb::Force, State::Open { .. }) if request.work.pull.is_none() => {
-                request.options.force = true
+                request.work.stands_alone = true
             }
             (Verb::Retry, state) if !state.is_ending() => {
                 request.work.pick_again = true;

@@ -5,6 +5,8 @@ mod labels;
 mod parse;
 mod targets;
 
+use std::time::Duration;
+
 use serde_json::json;
 
 pub use parse::{COMMAND_LIMIT, Refusal, nearest};
@@ -17,6 +19,8 @@ use crate::release;
 use crate::text::digest;
 use interpret::Order;
 use parse::Typed;
+
+const STRANGERS_ANSWERS_AN_HOUR: usize = 15;
 
 /// Who gave a command, and where.
 #[derive(Clone, Debug)]
@@ -78,6 +82,10 @@ fn unanswered(cx: &Context<'_>, issue: Number) -> Result<Vec<(Said, Typed)>> {
 /// the note that it was obeyed are stored as one.
 fn answer(cx: &Context<'_>, pull: Option<&Pull>, said: &Said, typed: Typed) -> Result<()> {
     let order = interpret::interpret(cx, pull, said, &typed)?;
+    let only_talk = matches!(order, Ok(Order::Reply(_)) | Err(_));
+    if only_talk && !cx.is_maintainer(&said.by)? && !has_room_for_a_stranger(cx)? {
+        return Ok(cx.store.consume(&said.event)?);
+    }
     let reply = |text: &str| cx.post(said.issue, &format!("reply {}", said.event), text);
     cx.store.atomically(|| {
         cx.store.consume(&said.event)?;
@@ -99,4 +107,17 @@ fn answer(cx: &Context<'_>, pull: Option<&Pull>, said: &Said, typed: Typed) -> R
         reply(&cx.render("commands/refusal.md", &values)?)?;
         cx.react(said.comment, Reaction::Refused)
     })
+}
+
+/// Anyone can comment, and each answer uses up GitHub's allowance for backports.
+fn has_room_for_a_stranger(cx: &Context<'_>) -> Result<bool> {
+    const MARK: &str = "answers to strangers";
+    let mut answers: Vec<Time> = cx.store.mark(MARK)?.unwrap_or_default();
+    answers.retain(|&at| cx.now() < at + Duration::from_hours(1));
+    answers.push(cx.now());
+    let has_room = answers.len() <= STRANGERS_ANSWERS_AN_HOUR;
+    if has_room {
+        cx.store.set_mark(MARK, &answers)?;
+    }
+    Ok(has_room)
 }

@@ -19,10 +19,13 @@ impl Context<'_> {
         if shown.digest == wanted {
             return Ok(());
         }
+        let was_green = shown.green;
         if shown.completed || shown.attempt == 0 {
             shown = ShownCheck { attempt: shown.attempt + 1, ..ShownCheck::default() };
         }
-        shown = ShownCheck { digest: wanted, in_doubt: true, ..shown };
+        // Until the write is known to have happened, an earlier success may be what shows.
+        let green = content.state == CheckState::Success;
+        shown = ShownCheck { digest: wanted, in_doubt: true, green: green || was_green, ..shown };
         self.store.save_check(head, name, &shown)?;
         let run = match shown.id {
             Some(id) => self.github.update_check(id, content)?,
@@ -35,7 +38,8 @@ impl Context<'_> {
         // GitHub completes a run by itself after two weeks, and then ignores what we say.
         let digest =
             if completed == content.state.is_completed() { shown.digest } else { String::new() };
-        let shown = ShownCheck { id: Some(run.id), completed, digest, in_doubt: false, ..shown };
+        let shown =
+            ShownCheck { id: Some(run.id), completed, green, digest, in_doubt: false, ..shown };
         Ok(self.store.save_check(head, name, &shown)?)
     }
 

@@ -1,6 +1,7 @@
 //! All that a task needs to work on one repository.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,6 +20,8 @@ use crate::store::{KnownPull, Ledger, Repository, Store};
 
 /// Tasks that follow each other closely share one fetch.
 const FRESH_FOR: Duration = Duration::from_secs(2);
+/// The longest that git is expected to trail the API.
+const GIT_LAG: Duration = Duration::from_secs(600);
 
 /// What is kept in memory about a repository between tasks.
 #[derive(Clone, Default)]
@@ -35,6 +38,8 @@ pub struct Context<'a> {
     pub github: Client,
     pub mirror: Mirror,
     policy: OnceCell<Arc<Policy>>,
+    /// Asked once in a task, however many commands someone gives.
+    maintainers: RefCell<HashMap<String, bool>>,
 }
 
 impl<'a> Context<'a> {
@@ -44,7 +49,8 @@ impl<'a> Context<'a> {
         let github = daemon.app.repository(repository.installation, id, &repository.name);
         let url = format!("{}/{}.git", daemon.config.github.git_url(), repository.name);
         let mirror = Mirror::open(&daemon.config.mirror(id), url)?;
-        Ok(Self { daemon, store, repository, github, mirror, policy: OnceCell::new() })
+        let (policy, maintainers) = Default::default();
+        Ok(Self { daemon, store, repository, github, mirror, policy, maintainers })
     }
 
     pub fn now(&self) -> Time {
@@ -143,16 +149,22 @@ impl<'a> Context<'a> {
 
     /// Makes sure that the mirror has a pull request's head and what it landed as.
     pub fn fetch_commits_of(&self, pull: &KnownPull) -> Result<()> {
+        let missing = || anyhow::anyhow!("the commits of #{} are on no branch", pull.number).into();
+        self.can_fetch_commits_of(pull)?.then_some(()).ok_or_else(missing)
+    }
+
+    /// False once they cannot be late any more: what it was merged into has been deleted.
+    pub fn can_fetch_commits_of(&self, pull: &KnownPull) -> Result<bool> {
         let present =
             || [Some(pull.head), pull.landed_as].iter().flatten().all(|id| self.mirror.has(id.0));
         if !present() {
             self.fetch(&[pull.number])?;
         }
-        if present() {
-            Ok(())
-        } else {
-            Err(Fault::not_yet(format!("the commits of #{}", pull.number)))
+        let is_late = self.tip(&pull.base).is_some() && self.now() < pull.updated_at + GIT_LAG;
+        if !present() && is_late {
+            return Err(Fault::not_yet(format!("the commits of #{}", pull.number)));
         }
+        Ok(present())
     }
 
     /// The outer error is a fault; the inner one is GitHub's reason for refusing this push.
@@ -200,10 +212,15 @@ impl<'a> Context<'a> {
     }
 
     pub fn is_maintainer(&self, login: &str) -> Result<bool> {
+        if let Some(&known) = self.maintainers.borrow().get(login) {
+            return Ok(known);
+        }
         let people = &self.policy()?.people;
-        Ok(self.github.permission(login)? != Permission::Less
+        let found = self.github.permission(login)? != Permission::Less
             || self.is_among(login, &people.maintainers)?
-            || self.is_among(login, &people.release_owners)?)
+            || self.is_among(login, &people.release_owners)?;
+        self.maintainers.borrow_mut().insert(login.into(), found);
+        Ok(found)
     }
 
     pub fn is_release_owner(&self, login: &str) -> Result<bool> {

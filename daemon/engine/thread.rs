@@ -6,6 +6,10 @@ use crate::store::{KnownPull, PullState};
 use crate::{backport, commands, gate, release};
 
 pub(super) fn pull(cx: &Context<'_>, number: Number) -> Result<Again> {
+    attend(cx, number).or_else(|fault| gate::doubt(cx, number).and(Err(fault)))
+}
+
+fn attend(cx: &Context<'_>, number: Number) -> Result<Again> {
     let now = cx.now();
     let Some(pull) = cx.github.pull(number)? else { return Ok(None) };
     let known = KnownPull::new(&pull, now);

@@ -36,8 +36,8 @@ pub struct Backport {
     /// The other systems' checks that matter, once the gate's own run has passed.
     pub outside: BTreeMap<String, Outcome>,
     pub owner_approved: bool,
-    /// GitHub would not let the daemon merge it, so the others go first.
-    pub merge_refused: bool,
+    /// When it last had its turn and could not be merged, so that others go first.
+    pub gave_way_at: Option<Time>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -116,7 +116,7 @@ impl Backport {
             waivers: Vec::new(),
             outside: BTreeMap::new(),
             owner_approved: false,
-            merge_refused: false,
+            gave_way_at: None,
         }
     }
 

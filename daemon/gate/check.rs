@@ -9,6 +9,8 @@ use super::{CHECK, report};
 use crate::engine::{Again, Context, Result};
 use crate::git::Marker;
 use crate::github::{Annotation, CheckContent, CheckState, Pull};
+use crate::ids::Number;
+use crate::store::PullState;
 use crate::text::clip;
 
 /// What the report's summary leaves of GitHub's limit.
@@ -51,6 +53,36 @@ pub fn show(cx: &Context<'_>, backport: &Backport, run: Option<(&Run, &Wanted)>)
     }
     cx.show_check(CHECK, backport.head, &content)?;
     call_for_help(cx, backport)
+}
+
+/// For when a pull request could not be judged: green stays only if all that it rests on is known
+/// to stand.
+pub fn doubt(cx: &Context<'_>, number: Number) -> Result<()> {
+    let Some(pull) = cx.store.pull(number)?.filter(|pull| pull.state == PullState::Open) else {
+        return Ok(());
+    };
+    if !cx.store.check(pull.head, CHECK)?.is_some_and(|shown| shown.green) {
+        return Ok(());
+    }
+    let passed =
+        cx.store.backport(number)?.filter(|backport| backport.standing == Standing::Passed);
+    let run = passed
+        .and_then(|backport| backport.run)
+        .map(|run| cx.store.run(run))
+        .transpose()?
+        .flatten();
+    let stands = |run: Run| {
+        run.head == pull.head && run.branch == pull.base && run.base == cx.tip(&pull.base)
+    };
+    if run.is_some_and(stands) || !cx.is_maintained(&pull.base)? {
+        return Ok(());
+    }
+    let summary = "Something has changed since this passed, and Stablehand has yet to judge it.";
+    cx.show_check(
+        CHECK,
+        pull.head,
+        &CheckContent::new(CheckState::Queued, "Queued", summary.into()),
+    )
 }
 
 /// The title is the report's where none is given.

@@ -1,24 +1,32 @@
 //! Merging by the daemon, where the policy asks for it.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::backport::{Backport, Standing};
 use super::plan::{self, Wanted};
 use super::review::save;
+use super::run::Run;
 use crate::backport::is_still_wanted;
 use crate::commands;
 use crate::engine::{Again, Context, Result, Subject};
 use crate::github::Outcome;
+use crate::ids::Number;
 
-/// Whether a release owner approved this very head, and none stands by a request for changes.
+const RETARGETS: [&str; 2] = ["base_ref_changed", "automatic_base_change_succeeded"];
+const BETWEEN_TRIES: Duration = Duration::from_mins(15);
+/// How long the others wait behind a pull request whose outside checks have not reported.
+const OUTSIDE_PATIENCE: Duration = Duration::from_hours(3);
+
+/// Whether a release owner approved this head for this target, and none asks for changes.
 pub fn is_approved(cx: &Context<'_>, backport: &Backport) -> Result<bool> {
     let reviews = cx.github.reviews(backport.pull)?.into_iter();
     let verdicts = reviews.filter(|review| !matches!(&*review.state, "COMMENTED" | "PENDING"));
     let latest: BTreeMap<_, _> =
         verdicts.filter_map(|review| Some((review.user.clone()?.login, review))).collect();
-    let mut approved = false;
+    let mut approved_at = None;
     for (login, review) in latest {
         let approves = review.state == "APPROVED" && review.commit_id == Some(backport.head);
         let objects = review.state == "CHANGES_REQUESTED";
@@ -26,10 +34,13 @@ pub fn is_approved(cx: &Context<'_>, backport: &Backport) -> Result<bool> {
             if objects {
                 return Ok(false);
             }
-            approved = true;
+            approved_at = approved_at.max(review.submitted_at);
         }
     }
-    Ok(approved)
+    let Some(approved_at) = approved_at else { return Ok(false) };
+    // An author can change the base, and the approval was for the old one.
+    let mut events = cx.github.events(backport.pull)?.into_iter();
+    Ok(!events.any(|event| RETARGETS.contains(&&*event.event) && event.created_at >= approved_at))
 }
 
 /// The checks that the gate requires, and those that a merge by the daemon does.
@@ -47,16 +58,31 @@ pub fn is_next(cx: &Context<'_>, backport: &Backport) -> Result<bool> {
 }
 
 /// Merges the pull request if its turn has come.
-pub fn land(cx: &Context<'_>, backport: &mut Backport, wanted: &Wanted) -> Result<Again> {
+pub fn land(
+    cx: &Context<'_>,
+    backport: &mut Backport,
+    wanted: &Wanted,
+    run: &Run,
+) -> Result<Again> {
     let policy = cx.policy()?;
-    let is_ready = policy.landing.merge
+    let is_due = policy.landing.merge
         && !cx.is_shadow()
         && !policy.branches.closed.contains_key(&backport.target)
-        && backport.standing == Standing::Passed
-        && backport.owner_approved
-        && backport.outside.values().all(|outcome| *outcome == Outcome::Passed);
-    if !is_ready || !is_next(cx, backport)? {
+        && matches!(backport.standing, Standing::Passed | Standing::WaitingForChecks)
+        && backport.owner_approved;
+    if !is_due || !is_next(cx, backport)? {
         return Ok(None);
+    }
+    if let Some(again) =
+        backport.gave_way_at.map(|at| at + BETWEEN_TRIES).filter(|&again| cx.now() < again)
+    {
+        return Ok(Some(again));
+    }
+    if backport.standing != Standing::Passed
+        || backport.outside.values().any(|outcome| *outcome != Outcome::Passed)
+    {
+        let is_overdue = cx.now() > run.created_at + OUTSIDE_PATIENCE;
+        return if is_overdue { step_aside(cx, backport) } else { Ok(None) };
     }
     if !is_wanted(cx, backport, wanted)? {
         return step_aside(cx, backport);
@@ -81,21 +107,34 @@ pub fn land(cx: &Context<'_>, backport: &mut Backport, wanted: &Wanted) -> Resul
 
 /// Reads the sources once more, since the webhook of a cancellation may be late or lost.
 fn is_wanted(cx: &Context<'_>, backport: &Backport, wanted: &Wanted) -> Result<bool> {
-    let own_request = || -> Result<_> {
-        let newest = cx.store.requests_served_by(backport.pull)?.pop();
-        Ok(newest.filter(|request| request.work.pull == Some(backport.pull)))
-    };
-    for source in own_request()?.into_iter().flat_map(|request| request.sources) {
+    let request = || cx.store.requests_served_by(backport.pull).map(|mut served| served.pop());
+    for source in request()?.into_iter().flat_map(|request| request.sources) {
         if let Some((pull, _)) = cx.read_pull(source)? {
             commands::obey(cx, source, Some(&pull))?;
         }
     }
-    let Some(request) = own_request()? else { return Ok(true) };
-    Ok(request.is_live() && is_still_wanted(cx, &request, wanted.base)?)
+    let Some(request) = request()? else { return Ok(true) };
+    if request.is_live() {
+        return is_still_wanted(cx, &request, wanted.base);
+    }
+    // Otherwise the daemon is about to close it.
+    if request.work.tidied || request.work.touched || request.work.pull != Some(backport.pull) {
+        let body = cx.render("pull/not_wanted.md", &json!({ "request": request }))?;
+        cx.post_once(backport.pull, &format!("not wanted {}", backport.pull), &body)?;
+    }
+    Ok(false)
 }
 
 fn step_aside(cx: &Context<'_>, backport: &mut Backport) -> Result<Again> {
-    backport.merge_refused = true;
+    backport.gave_way_at = Some(cx.now());
     save(cx, backport)?;
-    Ok(Some(cx.now() + cx.daemon.config.timing.sweep * 3))
+    Ok(Some(cx.now() + BETWEEN_TRIES))
+}
+
+/// Gives a pull request its place back, when what kept it from landing is gone.
+pub fn resume(cx: &Context<'_>, pull: Number) -> Result<()> {
+    if let Some(backport) = cx.store.backport(pull)? {
+        cx.store.save_backport(&Backport { gave_way_at: None, ..backport })?;
+    }
+    cx.wake(&Subject::Pull(pull))
 }

@@ -20,7 +20,8 @@ const MOST_SOURCES: usize = 50;
 
 /// Works the links out again when the head or the words that make claims have changed.
 pub fn refresh(cx: &Context<'_>, pull: &Pull, backport: &mut Backport, tip: Sha) -> Result<()> {
-    let claims = claimed_numbers(pull);
+    // The words of the daemon's own pull request are its source's.
+    let claims = if cx.is_own(pull.user.as_ref())? { Vec::new() } else { claimed_numbers(pull) };
     let linked_from = digest(format!("{} {claims:?}", backport.head));
     if backport.linked_from == linked_from {
         return Ok(());
@@ -113,7 +114,9 @@ fn commits_of(cx: &Context<'_>, number: Number, target: &str) -> Result<Option<V
     else {
         return Ok(None);
     };
-    cx.fetch_commits_of(&known)?;
+    if !cx.can_fetch_commits_of(&known)? {
+        return Ok(None);
+    }
     Ok(Some(git::merged_commits(cx.git(), landed.0, known.head.0, known.base_commit.0)?.commits))
 }
 

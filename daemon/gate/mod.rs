@@ -15,7 +15,9 @@ mod trust;
 
 pub use backport::{Backport, Clearance, Link, Standing};
 pub use branch::follow_branch;
+pub use check::doubt;
 pub use commands::{approve, rerun, retest, retry, waive};
+pub use landing::resume;
 pub use review::{note, review};
 pub use run::{Order, Owner, Run, RunState, advance};
 pub use tip::{Health, Tip};

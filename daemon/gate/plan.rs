@@ -78,9 +78,8 @@ pub fn next_to_land<'a>(open: impl IntoIterator<Item = &'a Backport>) -> Option<
         !backport.draft && matches!(backport.standing, Testing | Stale | WaitingForChecks | Passed)
     };
     let order = |backport: &&Backport| {
-        let held = backport.merge_refused
-            || backport.outside.values().any(|outcome| *outcome == Outcome::Failed);
-        (held, !backport.owner_approved, backport.rank, backport.pull)
+        let is_red = backport.outside.values().any(|outcome| *outcome == Outcome::Failed);
+        (!backport.owner_approved, is_red, backport.gave_way_at, backport.rank, backport.pull)
     };
     open.into_iter().filter(could_land).min_by_key(order).map(|backport| backport.pull)
 }

@@ -79,7 +79,12 @@ fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<Again
             backport.run.map(|run| Run::cancel(cx, run)).transpose()?;
             backport.standing = obstacle;
             save(cx, backport)?;
-            check::show(cx, backport, None)?;
+            // Into the same target they are the same merge, and the older one speaks for both.
+            let speaks =
+                |twin: &Backport| twin.target == backport.target && twin.pull < backport.pull;
+            if !twins(cx, backport)?.iter().any(speaks) {
+                check::show(cx, backport, None)?;
+            }
             let may_be_logged_soon =
                 !pull.is_from_fork() && cx.now() < pull.updated_at + PUSH_LOG_LAG;
             let look_again = backport.standing == Standing::NeedsApproval && may_be_logged_soon;
@@ -88,7 +93,7 @@ fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<Again
     };
     let run = verify(cx, backport, &wanted, run)?;
     check::show(cx, backport, Some((&run, &wanted)))?;
-    let retry_merge = landing::land(cx, backport, &wanted)?;
+    let retry_merge = landing::land(cx, backport, &wanted, &run)?;
     // No sweep shows that an outside check has ended, so a lost webhook is made up for here.
     let sweep = cx.daemon.config.timing.sweep;
     let outside = backport.outside.values().filter_map(|outcome| match outcome {
@@ -113,8 +118,10 @@ fn examine(
         }));
     }
     link::refresh(cx, pull, backport, tip)?;
-    let twins = cx.store.backports_at(head)?;
-    if let Some(twin) = twins.iter().find(|twin| twin.is_open() && twin.pull != backport.pull) {
+    if let Some(twin) = twins(cx, backport)?
+        .iter()
+        .find(|twin| twin.target != backport.target || twin.pull < backport.pull)
+    {
         return Ok(Err(Standing::SharedHead { with: twin.pull }));
     }
     let mut markers = git::added_markers(repo, tip.0, head.0)?;
@@ -137,6 +144,13 @@ fn examine(
     })
 }
 
+/// The other open backports with this head, which share its check.
+fn twins(cx: &Context<'_>, backport: &Backport) -> Result<Vec<Backport>> {
+    let mut twins = cx.store.backports_at(backport.head)?;
+    twins.retain(|twin| twin.is_open() && twin.pull != backport.pull);
+    Ok(twins)
+}
+
 pub(super) fn merged_tree(cx: &Context<'_>, tip: Sha, head: Sha) -> Result<Result<Sha, Standing>> {
     Ok(match git::merge(cx.git(), tip.0, head.0)? {
         Merge::Clean { tree } if Sha(tree) == cx.tree_of(tip)? => Err(Standing::NoChange),
@@ -157,13 +171,15 @@ fn verify(
     if last.as_ref().is_some_and(Run::passed) || backport.owner_approved {
         backport.owner_approved = landing::is_approved(cx, backport)?;
     }
-    backport.outside = match last.as_ref().filter(|run| run.passed() && wanted.is_answered_by(run))
-    {
+    let outside = match last.as_ref().filter(|run| run.passed() && wanted.is_answered_by(run)) {
         Some(_) => {
             cx.github.outside_checks(backport.head, &landing::outside_checks(cx, wanted)?)?
         }
         None => Default::default(),
     };
+    if outside != backport.outside {
+        (backport.outside, backport.gave_way_at) = (outside, None);
+    }
     if let Some(last) = &last {
         backport.standing = plan::standing(wanted, last, &backport.outside);
     }
@@ -244,10 +260,8 @@ pub(super) fn save(cx: &Context<'_>, backport: &Backport) -> Result<()> {
             cx.wake(&Subject::Pull(next))?;
         }
         if before.is_none_or(|before| before.is_open() != backport.is_open()) {
-            for twin in cx.store.backports_at(backport.head)? {
-                if twin.is_open() && twin.pull != backport.pull {
-                    cx.wake(&Subject::Pull(twin.pull))?;
-                }
+            for twin in twins(cx, backport)? {
+                cx.wake(&Subject::Pull(twin.pull))?;
             }
         }
         let mut requests = cx.store.requests_served_by(backport.pull)?;

@@ -148,10 +148,15 @@ impl Tip {
     }
 
     fn take_verdict(&mut self, cx: &Context<'_>, run: &Run, verdict: Verdict) -> Result<()> {
+        let was = self.health.map(|health| health.verdict);
+        // A narrow run that began before the branch turned red may not have seen the failure.
+        let is_red = was.is_some_and(|was| was != Verdict::Pass);
+        if is_red && run.passed() && !run.scope.covers(&self.plan(cx, Scope::Full)?) {
+            return Ok(());
+        }
         if run.head == self.commit {
             self.settled = run.head;
         }
-        let was = self.health.map(|health| health.verdict);
         // A slow full run of an older commit must not clear what a newer commit broke.
         if verdict == Verdict::Pass && self.health.is_some_and(|health| health.run > run.id) {
             return Ok(());

@@ -74,18 +74,23 @@ pub fn pull_number(subject: &str) -> Option<u64> {
     digits.parse().ok()
 }
 
-/// The pull requests that a subject or title says it carries: each `(#N)`, and each bare `#N` if it
-/// speaks of backporting. Those in the quoted title of a revert do not count.
+/// The pull requests that a subject or title says it carries: each `(#N)`, and a list such as
+/// `Backport #1 and #2`. `[Backport 3.4] Mend a fault from #1` only mentions one, as does the quoted
+/// title of a revert.
 pub fn pull_numbers(subject: &str) -> Vec<u64> {
     let own = match reverted_subject(subject) {
         Some(quoted) => subject.replacen(quoted, "", 1),
         None => subject.to_owned(),
     };
-    if pattern!(r"(?i-u)back-?port|cherry[ -]?pick|^Merge pull request").is_match(&own) {
-        numbers(pattern!(r"(?-u:\B)#([0-9]+)"), &own)
-    } else {
-        numbers(pattern!(r"\(#([0-9]+)\)"), &own)
-    }
+    let claim = pattern!(
+        r"(?ix-u) \(\#[0-9]+\)
+        | (?: back-?port | cherry[\ -]?pick | ^Merge\ pull\ request )
+          (?: [\w\ ./-]* \] )?                                    # the rest of a tag
+          (?: [\s:] | s | of | to | PRs? | [a-z/]*[0-9][\w.]* )*  # small words, or the branch
+          (?: \#[0-9]+ (?: [\s,&+] | and )* )+"
+    );
+    let claims = claim.find_iter(&own);
+    claims.flat_map(|claim| numbers(pattern!("#([0-9]+)"), claim.as_str())).collect()
 }
 
 /// A subject without the pull request numbers at its end.
@@ -175,6 +180,18 @@ mod tests {
         for (subject, carried, own) in cases {
             assert_eq!((&pull_numbers(subject)[..], pull_number(subject)), (carried, own));
         }
+    }
+
+    #[test]
+    fn a_backports_title_claims_a_list_but_not_what_it_mentions() {
+        for title in [
+            "[Backport 3.1] PR #1 and #2",
+            "Backport PRs #1 , #2 to 2.8",
+            "Backport to 3.4: #1, #2",
+        ] {
+            assert_eq!(pull_numbers(title), [1, 2], "{title}");
+        }
+        assert_eq!(pull_numbers("[Backport branch/3.4.x] Fix regression from #12 (#20)"), [20]);
     }
 
     #[test]

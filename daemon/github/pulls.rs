@@ -79,6 +79,7 @@ pub struct Review {
     pub user: Option<User>,
     pub state: String,
     pub commit_id: Option<Sha>,
+    pub submitted_at: Option<Time>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -19,6 +19,8 @@ pub struct ShownCheck {
     pub attempt: u32,
     pub id: Option<CheckRunId>,
     pub completed: bool,
+    /// It is a success, or may be.
+    pub green: bool,
     /// Of the content that was last sent.
     pub digest: String,
     /// No answer to that write was seen.

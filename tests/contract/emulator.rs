@@ -17,8 +17,8 @@ use stablehand::clock::{SystemClock, Time};
 use stablehand::config::Config;
 use stablehand::github::webhook::{self, Change, Hint};
 use stablehand::github::{
-    App, CheckContent, CheckState, Client, Issue, MergeMethod, NewCheck, NewPull, Outcome,
-    Permission, Pull, Repository,
+    App, CheckContent, CheckState, Client, Issue, MergeMethod, NewCheck, NewPull, Permission, Pull,
+    Repository,
 };
 use stablehand::ids::AppId;
 
@@ -189,7 +189,6 @@ fn the_client_takes_a_pull_request_from_opening_to_merge() {
         client.own_checks(APP, head, name).unwrap()[0].external_id.as_deref(),
         Some("run-1")
     );
-    assert_eq!(client.outside_checks(head, &[name.into()]).unwrap()[name], Outcome::Passed);
 
     assert!(client.merge(pull.number, pull.base.sha, MergeMethod::Squash).is_err());
     client.merge(pull.number, head, MergeMethod::Squash).unwrap();

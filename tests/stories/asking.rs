@@ -241,3 +241,26 @@ fn a_title_and_a_body_at_githubs_limits_are_cut_between_characters() {
     assert!(backport.body.starts_with("Backport of #1. 語"));
     assert_contains(&backport.body, "語…\n\n<!-- stablehand:request");
 }
+
+#[test]
+fn a_label_outlives_the_bundle_that_stood_in_for_it() {
+    let story = Story::begin("");
+    let (first, second) = (story.merged("First", FIX), story.merged("Second", &[("b", "x\n")]));
+    story.say(second, &format!("/backport 3.4 --with #{first}"));
+    story.maintainer.label(first, LABEL);
+    story.settle();
+    assert_eq!(story.backports().len(), 1);
+
+    story.say(second, "/backport cancel");
+    assert_eq!(story.backport_of(first, REL).state, State::Open);
+}
+
+#[test]
+fn strangers_get_a_few_answers_an_hour_and_maintainers_all() {
+    let story = Story::begin("");
+    let source = story.merged("Fix", FIX);
+    let spam: Vec<_> = (0..20).map(|index| format!("/backport 9.{index}")).collect();
+    story.outsider.comment(source, &spam.join("\n"));
+    story.say(source, "/backport help");
+    assert_eq!(story.notices(source).len(), 15 + 1);
+}

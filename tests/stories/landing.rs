@@ -220,3 +220,46 @@ fn a_cancellation_whose_webhook_is_lost_still_stops_the_merge() {
     assert!(!is_merged(&story, &backport));
     assert_eq!(story.repo.pull(backport.number).state, State::Closed);
 }
+
+#[test]
+fn an_approval_for_another_base_merges_nothing() {
+    let story = Story::begin(MERGING);
+    let pull = story.maintainer.propose("main", "Feature", FIX);
+    story.owner.approve(pull);
+    story.maintainer.retarget(pull, REL);
+    story.settle();
+    story.assert_gate(pull, Conclusion::Success);
+    assert_eq!(story.repo.pull(pull).state, State::Open);
+}
+
+#[test]
+fn a_hand_made_resolution_is_held_by_a_revert_and_by_a_cancellation() {
+    let story = Story::begin(MERGING);
+    let source = story.conflicted();
+    let pull = story.maintainer.propose(REL, &format!("Backport #{source}"), FIX);
+    story.settle();
+    story.maintainer.revert("main", "main");
+    story.owner.approve(pull);
+    story.settle();
+    assert_contains(&story.status(source), "Held: reverted");
+
+    story.say(source, "/backport cancel");
+    story.owner.approve(pull);
+    story.settle();
+    assert_eq!(story.repo.pull(pull).state, State::Open);
+}
+
+#[test]
+fn forcing_past_one_doubt_does_not_overrule_a_later_revert() {
+    let story = Story::begin(MERGING);
+    let source = story.merged("Fix", FIX);
+    story.maintainer.commit(REL, &format!("Adapt (#{source})"), &[("other.txt", "x\n")]);
+    story.say(source, "/backport 3.4 --force");
+    let backport = story.backport_of(source, REL);
+    story.maintainer.revert("main", "main");
+    story.owner.approve(backport.number);
+    story.settle();
+
+    assert!(!is_merged(&story, &backport));
+    assert_contains(&story.notice(source), "was reverted");
+}

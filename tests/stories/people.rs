@@ -2,7 +2,7 @@
 
 use fake_github::{Conclusion, Merge, Role, State};
 
-use super::harness::{REL, Story, assert_contains, lib};
+use super::harness::{OLD, REL, Story, assert_contains, lib};
 
 const FIX: &[(&str, &str)] = &[("fix.txt", "fixed\n")];
 
@@ -151,4 +151,44 @@ fn a_request_follows_the_pull_request_that_replaces_the_daemons() {
 
     assert_contains(&story.status(source), &format!("Landed in #{by_hand}"));
     assert_eq!(story.backports().len(), 1);
+}
+
+#[test]
+fn a_strangers_claim_or_copy_takes_over_nothing() {
+    let story = Story::begin("");
+    let source = story.conflicted();
+    let (_, backport) = story.backported(&format!("Fix regression from #{source}"), FIX);
+    story.outsider.branch("outsider:copy", &backport.head);
+    story.outsider.open_pull("outsider:copy", REL, &format!("Backport #{source}"));
+    story.settle();
+
+    assert_contains(&story.notice(source), "has a conflict");
+    story.assert_gate(backport.number, Conclusion::Success);
+}
+
+#[test]
+fn a_source_whose_base_was_deleted_is_refused_and_its_mention_harms_nothing() {
+    let mut story = Story::begin("");
+    story.kill();
+    story.maintainer.branch("stack", "main");
+    let source = story.maintainer.propose("stack", "Fix", FIX);
+    story.maintainer.merge(source, Merge::Squash);
+    story.maintainer.delete_branch("stack");
+    story.github.webhooks().settle();
+    story.start();
+    let by_hand = story.maintainer.propose(REL, &format!("Backport #{source}"), FIX);
+    story.say(source, "/backport 3.3");
+
+    story.assert_gate(by_hand, Conclusion::Success);
+    assert_contains(&story.notice(source), "no longer exists");
+}
+
+#[test]
+fn a_backport_that_is_given_another_base_has_not_landed() {
+    let story = Story::begin("");
+    let (source, backport) = story.backported("Fix", FIX);
+    story.maintainer.retarget(backport.number, OLD);
+    story.owner.merge(backport.number, Merge::Squash);
+    story.settle();
+    assert_contains(&story.status(source), "was given another base");
 }

@@ -1,6 +1,6 @@
 //! What turns a check green, and what must not.
 
-use fake_github::{CheckStatus, Conclusion, Merge, StatusState};
+use fake_github::{CheckStatus, Conclusion, Failure, Merge, StatusState, When};
 use stablehand::config::POLICY_PATH;
 
 use super::harness::{QUICK_POLICY, QUICK_PROJECT, REL, Story, assert_contains, lib, until};
@@ -148,4 +148,13 @@ fn each_open_branch_gets_a_scheduled_run() {
     let seen: Vec<_> =
         checks.iter().map(|run| (&*run.name, run.head_sha.clone(), run.conclusion)).collect();
     assert_eq!(seen, [("stablehand/tip", story.repo.tip(REL), Some(Conclusion::Success))]);
+}
+
+#[test]
+fn green_is_withdrawn_when_the_target_moves_and_the_pull_request_cannot_be_read() {
+    let story = Story::begin("");
+    let (_, backport) = story.backported("Fix", FIX);
+    story.github.fail("GET */comments", Failure::Status(500), When::Always);
+    story.maintainer.commit(REL, "Move on", &[("moved.txt", "x\n")]);
+    until("green to go", || story.check(backport.number).conclusion.is_none().then_some(()));
 }

@@ -231,7 +231,7 @@ impl Writer<'_> {
             waivers: by_hand.then_some(waiver).into_iter().collect(),
             outside: [("Windows build".into(), Outcome::Passed)].into(),
             owner_approved: false,
-            merge_refused: false,
+            gave_way_at: None,
         })?)
     }
 

@@ -35,7 +35,8 @@ static ERROR: Lazy = Lazy::new(|| {
 static ECHO: Lazy = Lazy::new(|| {
     regex(
         r"(?x) ^collect2: | linker\ command\ failed | ^ninja:\ build\ stopped | ^g?make.*\*\*\*
-        | ^\[\ +FAILED\ +\] | ^\[[0-9]+/[0-9]+\]\  | ^\ *[0-9]+\ \|\ ",
+        | ^\[\ +FAILED\ +\] | ^\[[0-9]+/[0-9]+\]\  | ^\ *[0-9]+\ \|\x20
+        | ^(\[doctest\]\ )?assertions:\ +[0-9]+\ \|",
     )
 });
 
