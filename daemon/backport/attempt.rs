@@ -1,5 +1,6 @@
 //! Asks git what backporting a request would take. Nothing here reaches GitHub's API.
 
+use chrono::TimeDelta;
 use git2::Oid;
 
 use super::request::{Preview, Request, State};
@@ -119,7 +120,7 @@ impl Change {
             };
             commits = carriers;
         }
-        let pick = |commits: &[Oid]| git::pick(cx.git(), tip.0, commits, &cx.committer());
+        let pick = |commits: &[Oid]| new_pick(cx, tip, commits);
         let conflict = match pick(&commits)? {
             Pick::Clean(picked) => return Ok(Finding::Clean { picked, prerequisites: Vec::new() }),
             Pick::Empty => {
@@ -208,6 +209,19 @@ impl Change {
             .filter(|by| !bundled(by))
             .map(Sha)
             .collect())
+    }
+}
+
+/// Two branches at one commit would get the same pick within a second, and so share its check.
+fn new_pick(cx: &Context<'_>, tip: Sha, commits: &[Oid]) -> Result<Pick> {
+    let mut committer = cx.committer();
+    loop {
+        match git::pick(cx.git(), tip.0, commits, &committer)? {
+            Pick::Clean(picked) if cx.store.is_own_commit(Sha(picked.commit))? => {
+                committer.time += TimeDelta::seconds(1);
+            }
+            pick => return Ok(pick),
+        }
     }
 }
 

@@ -138,6 +138,7 @@ impl Transcript<'_> {
             head: Sha(head),
             draft: false,
             opened_at: self.at,
+            noted_at: self.at,
             standing: match gate.report.verdict {
                 Verdict::Pass => Standing::Passed,
                 Verdict::Incomplete => Standing::Incomplete,

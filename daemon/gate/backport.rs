@@ -18,6 +18,8 @@ pub struct Backport {
     pub head: Sha,
     pub draft: bool,
     pub opened_at: Time,
+    /// It has had this head and target since then at the latest, by GitHub's clock.
+    pub noted_at: Time,
     pub standing: Standing,
     pub clearance: Option<Clearance>,
     /// Its head is cleared, or a maintainer or an installed App opened it.
@@ -104,6 +106,7 @@ impl Backport {
             head: pull.head.sha,
             draft: pull.draft,
             opened_at: pull.created_at,
+            noted_at: pull.updated_at,
             standing: Standing::New,
             clearance: None,
             vouched: false,

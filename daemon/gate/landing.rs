@@ -38,6 +38,9 @@ pub fn is_approved(cx: &Context<'_>, backport: &Backport) -> Result<bool> {
         }
     }
     let Some(approved_at) = approved_at else { return Ok(false) };
+    if approved_at > backport.noted_at {
+        return Ok(true);
+    }
     // An author can change the base, and the approval was for the old one.
     let mut events = cx.github.events(backport.pull)?.into_iter();
     Ok(!events.any(|event| RETARGETS.contains(&&*event.event) && event.created_at >= approved_at))

@@ -211,6 +211,7 @@ impl Writer<'_> {
             head: sha(it.pull.0),
             draft: false,
             opened_at: it.at,
+            noted_at: it.at,
             clearance: Some(if by_hand {
                 Clearance::Pushed { by: "maintainer".into() }
             } else {

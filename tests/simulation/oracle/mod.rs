@@ -84,7 +84,10 @@ impl Oracle {
 
     /// What must hold at every moment, faults or none.
     pub fn after_task(&mut self, deeds: &Deeds, jobs: &[JobFolder]) -> Verdict {
-        jobs.iter().try_for_each(|job| self.note_job(deeds, job))?;
+        let mut jobs: Vec<_> = jobs.iter().map(|job| (tree_of(job), job)).collect();
+        // Their folders' names are salted, and a replay must tell the same story.
+        jobs.sort_by_key(|&(tree, _)| tree);
+        jobs.into_iter().try_for_each(|(tree, job)| self.note_job(deeds, tree, job))?;
         self.new_greens_are_proven(deeds)?;
         self.new_merges_are_proven(deeds)?;
         self.tags_are_proven_and_stay(deeds)
@@ -109,12 +112,7 @@ impl Oracle {
         store.ledger(RepositoryId(self.repo.id().cast_signed()))
     }
 
-    fn note_job(&mut self, deeds: &Deeds, job: &JobFolder) -> Verdict {
-        let spec = std::fs::read(job.path().join("spec.json")).unwrap();
-        let tree = match serde_json::from_slice::<JobSpec>(&spec).unwrap().work {
-            Work::Build(build) => build.source.tree.0,
-            Work::Test(tests) => tests.tree.0,
-        };
+    fn note_job(&mut self, deeds: &Deeds, tree: Oid, job: &JobFolder) -> Verdict {
         let tests = Trees::at(&self.mirror).tests(tree);
         let stranger = deeds.untrusted.iter().find(|test| tests.has(test));
         require!(stranger.is_none(), "trust", "{stranger:?} reached the fleet unapproved");
@@ -129,5 +127,13 @@ impl Oracle {
         };
         self.trace.note(kind, tree);
         Ok(())
+    }
+}
+
+fn tree_of(job: &JobFolder) -> Oid {
+    let spec = std::fs::read(job.path().join("spec.json")).unwrap();
+    match serde_json::from_slice::<JobSpec>(&spec).unwrap().work {
+        Work::Build(build) => build.source.tree.0,
+        Work::Test(tests) => tests.tree.0,
     }
 }

@@ -42,6 +42,13 @@ pub fn during<T: Send>(run: impl FnOnce() -> T + Send) -> (T, Vec<Access>) {
 }
 
 fn install_filter() -> Option<OwnedFd> {
+    // To shrink a thread's heap, glibc opens a file while it holds that heap's lock. The call
+    // would pause, and the thread that answers may be waiting for the same lock.
+    // SAFETY: this only changes a setting of the allocator.
+    #[cfg(target_env = "gnu")]
+    unsafe {
+        libc::mallopt(libc::M_TRIM_THRESHOLD, -1);
+    }
     let instruction = |code: u32, jt, jf, k| libc::sock_filter { code: code as u16, jt, jf, k };
     let load = |offset| instruction(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0, offset);
     let skip = |equal, unequal, k| instruction(libc::BPF_JMP | libc::BPF_JEQ, equal, unequal, k);
@@ -140,5 +147,23 @@ impl Record {
             self.accesses.push(Access::Unseen("it uses too many paths"));
         }
         self.accesses
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn freeing_memory_under_the_filter_needs_no_answer() {
+        let (freed, done) = mpsc::channel();
+        std::thread::spawn(move || {
+            let listener = install_filter();
+            drop(std::hint::black_box(vec![vec![1_u8; 64 << 10]; 256]));
+            freed.send(listener.is_some())
+        });
+        assert_eq!(done.recv_timeout(Duration::from_secs(30)), Ok(true));
     }
 }
