@@ -168,7 +168,7 @@ fn verify(
     wanted: &Wanted,
     last: Option<Run>,
 ) -> Result<Run> {
-    if last.as_ref().is_some_and(Run::passed) || backport.owner_approved {
+    if last.as_ref().is_some_and(Run::passed) {
         backport.owner_approved = landing::is_approved(cx, backport)?;
     }
     let outside = match last.as_ref().filter(|run| run.passed() && wanted.is_answered_by(run)) {
