@@ -4,6 +4,7 @@ mod data_folder;
 mod full_disk;
 mod killed;
 mod secrets;
+mod stored;
 mod webhooks;
 
 use std::io::{BufRead, BufReader, Write};
