@@ -1,7 +1,7 @@
 //! A device is checked before it is trusted, and again before a failure is believed.
 
 use serde_json::json;
-use stablehand_verify::job::{Fault, Outcome, TestSpec, Work};
+use stablehand_verify::job::{Fault, Outcome, TestResult, TestSpec, Work};
 
 use super::{Project, failure, summary, write_script};
 
@@ -48,21 +48,40 @@ fn a_failure_on_a_device_that_has_fallen_sick_is_not_the_codes() {
     assert_eq!(run_on_device(&project, 1, 1), Outcome::Fault(sick));
 }
 
+/// Runs the project's tests under a stand-in for compute-sanitizer.
+fn run_sanitized(mut project: Project, sanitizer: &str) -> TestResult {
+    write_script(&project.at("tools/compute-sanitizer"), sanitizer);
+    project.host.read_only.push(project.at("tools"));
+    project.host.path.push(project.at("tools"));
+    let spec = project.test_spec(&project.build());
+    project.test_as(TestSpec { sanitizer: Some("racecheck".into()), ..spec })
+}
+
 #[test]
 fn what_the_sanitizer_finds_fails_a_test_whatever_its_properties_say() {
-    let mut project = Project::cmake(
+    let project = Project::cmake(
         "add_test(NAME t COMMAND echo fine)
         set_tests_properties(t PROPERTIES PASS_REGULAR_EXPRESSION fine)",
     );
     let sanitizer = r#"echo "========= Error: Race reported by $1"; echo fine; exit "${2#*=}""#;
-    write_script(&project.at("tools/compute-sanitizer"), sanitizer);
-    project.host.read_only.push(project.at("tools"));
-    project.host.path.push(project.at("tools"));
-    let spec =
-        TestSpec { sanitizer: Some("racecheck".into()), ..project.test_spec(&project.build()) };
-    let result = project.test_as(spec);
     assert_eq!(
-        failure(&result, "t").errors,
+        failure(&run_sanitized(project, sanitizer), "t").errors,
         ["========= Error: Race reported by --tool=racecheck"]
+    );
+}
+
+#[test]
+fn an_expected_failure_does_not_hide_what_the_sanitizer_finds() {
+    let project = Project::cmake(
+        "add_test(NAME clean COMMAND sh 0)
+        add_test(NAME expected COMMAND sh 2)
+        add_test(NAME skipping COMMAND sh 2)
+        set_tests_properties(clean expected PROPERTIES WILL_FAIL ON)
+        set_tests_properties(skipping PROPERTIES SKIP_RETURN_CODE 1)",
+    );
+    let sanitizer = r#"for last; do :; done; echo "========= ERROR SUMMARY: $last errors"; exit 1"#;
+    assert_eq!(
+        summary(&run_sanitized(project, sanitizer)),
+        "clean passed, expected failed, skipping failed"
     );
 }

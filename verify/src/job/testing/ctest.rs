@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::mpsc;
 use std::time::Instant;
 
-use super::{Job, Ran, SANITIZER_STATUS};
+use super::{Job, Ran};
 use crate::job::disk::At;
 use crate::job::reuse::View;
 use crate::job::sandbox::{Access, Log, Sandbox, Step};
@@ -121,11 +121,9 @@ fn attempt(job: &Job, entry: &Entry, place: usize, group: Option<usize>) -> Resu
     (outcome.seconds, outcome.log) = (started.elapsed().as_secs_f64(), Some(name));
 
     let printed = log.printed(job.sandbox.root())?;
-    let judgement = match job.tests.sanitizer {
-        Some(ref tool) if ending == Ending::Exited(SANITIZER_STATUS) => {
-            Judgement::Failed(format!("{tool} found errors"))
-        }
-        _ => test.properties.judge(&ending, printed.is_whole.then_some(&printed.text)),
+    let judgement = match job.objecting_sanitizer(&ending, &printed.text) {
+        Some(tool) => Judgement::Failed(format!("{tool} found errors")),
+        None => test.properties.judge(&ending, printed.is_whole.then_some(&printed.text)),
     };
     let mut lacked_memory = false;
     outcome.status = match judgement {

@@ -12,6 +12,7 @@ use super::sandbox::{Mount, Sandbox, Step};
 use super::snapshot::{Listing, Snapshot};
 use super::{Fault, JobFolder, JobSpec, TestOutcome, TestResult, TestSpec, TestStatus};
 use crate::gpu::{Device, Probe};
+use crate::suite::{Ending, errors};
 
 /// What compute-sanitizer exits with when it finds a fault in a test that otherwise passes.
 const SANITIZER_STATUS: i32 = 86;
@@ -65,6 +66,14 @@ struct Ran {
 }
 
 impl Job<'_> {
+    /// The lane's sanitizer, if it found errors. It keeps a failing command's own status, so an
+    /// old or expected failure would hide its findings if the status alone were read.
+    fn objecting_sanitizer(&self, ending: &Ending, printed: &str) -> Option<&str> {
+        let objects =
+            || *ending == Ending::Exited(SANITIZER_STATUS) || errors::sanitizer_objects(printed);
+        self.tests.sanitizer.as_deref().filter(|_| objects())
+    }
+
     /// Gives a test's command the snapshot, the devices and the sanitizer.
     fn equip(&self, mut step: Step) -> Step {
         if let Some(tool) = &self.tests.sanitizer {

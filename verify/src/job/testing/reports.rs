@@ -35,8 +35,7 @@ pub fn run(job: &Job, commands: &Commands, listed: Option<Vec<String>>) -> Resul
         Err(problem) => (BTreeMap::new(), Some(problem)),
     };
     let printed = log.printed(job.sandbox.root())?;
-    // The sanitizer keeps a failing command's own status, so an old failure would hide its findings.
-    let has_findings = job.tests.sanitizer.is_some() && errors::sanitizer_objects(&printed.text);
+    let has_findings = job.objecting_sanitizer(&ending, &printed.text).is_some();
     let problem = problem.or_else(|| has_findings.then(|| "the sanitizer found errors".into()));
     let incomplete = problem.or_else(|| disagreement(&ending, &cases)).map(|problem| {
         let first = errors::of_test(&printed.relative(), &ending).errors.into_iter().next();
