@@ -201,7 +201,7 @@ impl Change {
     /// A revert that is itself part of the change was asked for, and holds nothing up.
     fn reverts_of(&self, cx: &Context<'_>, part: &Part) -> Result<Vec<Sha>> {
         let Some(Sha(tip)) = cx.tip(&cx.repository.default_branch) else { return Ok(Vec::new()) };
-        let reverts = git::Reverts::read(cx.git(), part.landed_as, tip)?;
+        let reverts = git::Reverts::starting_at(cx.git(), part.landed_as, tip)?;
         let bundled = |id: &Oid| self.parts.iter().any(|part| part.merged.commits.contains(id));
         let commits = part.merged.commits.iter().chain([&part.landed_as]);
         Ok(commits

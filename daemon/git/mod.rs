@@ -28,7 +28,7 @@ pub use conflict::{ConflictKind, Hunk, PathConflict};
 pub use error::{Error, Result};
 pub use history::{
     Audit, Backport, Evidence, Link, MergeMethod, Merged, Original, Presence, Reverts, Sighting,
-    audit, audit_range, find_merged, merged_commits, oldest_first, presence, reverted_by,
+    audit, audit_range, find_merged, merged_commits, oldest_first, presence,
 };
 pub use markers::{Marker, added_markers};
 pub use message::{pull_number, pull_numbers, without_numbers};

@@ -124,15 +124,18 @@ fn reverting_the_merge_of_a_backport_takes_it_out() {
     assert_eq!(presence(&project, &[source]), absent(&[source]));
 }
 
+fn revert_on_main(project: &Project, source: Oid) -> Option<Oid> {
+    git::Reverts::starting_at(&project.repo, source, project.id("main")).unwrap().of(source)
+}
+
 #[test]
 fn a_revert_on_main_stands_until_it_is_reverted() {
     let (project, source) = project();
-    let reverted_by = || git::reverted_by(&project.repo, project.id("main"), source).unwrap();
-    assert_eq!(reverted_by(), None);
+    assert_eq!(revert_on_main(&project, source), None);
     let revert = project.revert("main", source);
-    assert_eq!(reverted_by(), Some(revert));
+    assert_eq!(revert_on_main(&project, source), Some(revert));
     project.revert("main", revert);
-    assert_eq!(reverted_by(), None);
+    assert_eq!(revert_on_main(&project, source), None);
 }
 
 #[test]
@@ -141,7 +144,7 @@ fn a_revert_is_known_by_githubs_wording_or_by_its_title() {
     for message in ["Undo (#8)\n\nReverts acme/widgets#7", "Revert \"Fix the scan\" (#8)"] {
         project.on("main", &["reset", "--hard", &source.to_string()]);
         let revert = project.commit("main", message, &[("f", "gone")]);
-        assert_eq!(git::reverted_by(&project.repo, revert, source).unwrap(), Some(revert));
+        assert_eq!(revert_on_main(&project, source), Some(revert));
     }
 }
 
@@ -149,6 +152,6 @@ fn a_revert_is_known_by_githubs_wording_or_by_its_title() {
 fn reverting_an_older_namesake_leaves_a_commit_standing() {
     let (project, older) = project();
     let source = project.commit("main", "Fix the scan (#8)", &[("g", "x")]);
-    let revert = project.revert("main", older);
-    assert_eq!(git::reverted_by(&project.repo, revert, source).unwrap(), None);
+    project.revert("main", older);
+    assert_eq!(revert_on_main(&project, source), None);
 }

@@ -196,6 +196,18 @@ fn a_change_that_main_has_since_reverted_is_not_merged() {
 }
 
 #[test]
+fn a_revert_that_names_only_the_pull_request_holds_the_merge_too() {
+    let story = Story::begin(MERGING);
+    let (source, backport) = story.backported("Fix", FIX);
+    let message = format!("Undo it\n\nReverts acme/widgets#{source}");
+    story.maintainer.push("main", &Commit::new(&message).remove("fix.txt"));
+    story.owner.approve(backport.number);
+    story.settle();
+    assert!(!is_merged(&story, &backport));
+    assert_contains(&story.notice(source), "was reverted");
+}
+
+#[test]
 fn a_merge_that_github_refuses_is_explained_and_holds_up_no_other() {
     let story = Story::begin(MERGING);
     story.repo.protect(REL, Protection::requiring(&["CI"]));

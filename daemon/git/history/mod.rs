@@ -14,7 +14,7 @@ pub use audit::{Audit, Backport, Link, audit, audit_range};
 pub(super) use log::{Log, Record};
 pub use merged::{MergeMethod, Merged, find_merged, merged_commits, oldest_first};
 pub use presence::{Original, Presence, Sighting, presence};
-pub use reverts::{Reverts, reverted_by};
+pub use reverts::Reverts;
 
 /// Why a commit is taken to carry a source, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

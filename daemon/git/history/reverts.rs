@@ -11,14 +11,6 @@ use crate::git::repository::{contains, find_commit, range};
 use crate::git::tree::Span;
 use crate::git::{Result, message};
 
-/// The commit by which `commit` stands reverted at `tip`. A revert that was itself reverted does
-/// not count. To ask about many commits, read [`Reverts`] once.
-pub fn reverted_by(repo: &Repository, tip: Oid, commit: Oid) -> Result<Option<Oid>> {
-    // From its parent on, so that a revert can name it by title or number too.
-    let since = find_commit(repo, commit)?.parent_id(0).unwrap_or(commit);
-    Ok(Reverts::read(repo, since, tip)?.of(commit))
-}
-
 /// The reverts in a stretch of history, as its messages tell them.
 #[derive(Default)]
 pub struct Reverts {
@@ -31,7 +23,13 @@ impl Reverts {
         Self::in_log(repo, &Log::read(repo, since, tip)?)
     }
 
-    /// The commit by which `commit` stands reverted.
+    /// Reads `first` too, so that a revert can name it by title or number.
+    pub fn starting_at(repo: &Repository, first: Oid, tip: Oid) -> Result<Self> {
+        Self::read(repo, find_commit(repo, first)?.parent_id(0).unwrap_or(first), tip)
+    }
+
+    /// The commit by which `commit` stands reverted. A revert that was itself reverted does not
+    /// count.
     pub fn of(&self, commit: Oid) -> Option<Oid> {
         self.standing(commit).next()
     }
