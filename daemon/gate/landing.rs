@@ -1,6 +1,6 @@
 //! Merging by the daemon, where the policy asks for it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use serde_json::json;
@@ -9,7 +9,7 @@ use super::backport::{Backport, Standing};
 use super::plan::{self, Wanted};
 use super::review::save;
 use super::run::Run;
-use crate::backport::is_still_wanted;
+use crate::backport::{Request, is_still_wanted};
 use crate::commands;
 use crate::engine::{Again, Context, Result, Subject};
 use crate::github::Outcome;
@@ -110,16 +110,22 @@ pub fn land(
 
 /// Reads the sources once more, since the webhook of a cancellation may be late or lost.
 fn is_wanted(cx: &Context<'_>, backport: &Backport, wanted: &Wanted) -> Result<bool> {
-    let request = || cx.store.requests_served_by(backport.pull).map(|mut served| served.pop());
-    for source in request()?.into_iter().flat_map(|request| request.sources) {
+    let served = cx.store.requests_served_by(backport.pull)?.into_iter();
+    for source in served.flat_map(|request| request.sources).collect::<BTreeSet<_>>() {
         if let Some((pull, _)) = cx.read_pull(source)? {
             commands::obey(cx, source, Some(&pull))?;
         }
     }
-    let Some(request) = request()? else { return Ok(true) };
-    if request.is_live() {
-        return is_still_wanted(cx, &request, wanted.base);
+    let served = cx.store.requests_served_by(backport.pull)?;
+    let (live, ended): (Vec<_>, Vec<_>) = served.into_iter().partition(Request::is_live);
+    for request in &live {
+        if !is_still_wanted(cx, request, wanted.base)? {
+            return Ok(false);
+        }
     }
+    let is_asked_again =
+        |ended: &&Request| live.iter().any(|request| request.sources.contains(&ended.anchor));
+    let Some(request) = ended.iter().rfind(|ended| !is_asked_again(ended)) else { return Ok(true) };
     // Otherwise the daemon is about to close it.
     if request.work.tidied || request.work.touched || request.work.pull != Some(backport.pull) {
         let body = cx.render("pull/not_wanted.md", &json!({ "request": request }))?;

@@ -2,7 +2,7 @@
 
 use fake_github::{Commit, Conclusion, Merge, Protection, PullRequest, Review, State};
 
-use super::harness::{LABEL, REL, Story, assert_contains, until};
+use super::harness::{LABEL, REL, Story, assert_contains, lib, until};
 use crate::support::{git, isolated};
 
 const FIX: &[(&str, &str)] = &[("fix.txt", "fixed\n")];
@@ -259,6 +259,23 @@ fn a_hand_made_resolution_is_held_by_a_revert_and_by_a_cancellation() {
     story.owner.approve(pull);
     story.settle();
     assert_eq!(story.repo.pull(pull).state, State::Open);
+}
+
+#[test]
+fn a_hand_made_backport_of_two_changes_is_held_if_either_is_cancelled() {
+    let story = Story::begin(MERGING);
+    let first = story.conflicted();
+    let second = story.merged("Change it again", &[("lib.txt", &lib(&[("two", "again")]))]);
+    story.say(second, "/backport 3.4");
+    let pull = story.maintainer.propose(REL, &format!("Backport #{first} and #{second}"), FIX);
+    story.settle();
+    story.say(first, "/backport cancel");
+    story.owner.approve(pull);
+    story.settle();
+    assert_eq!(story.repo.pull(pull).state, State::Open);
+
+    story.say(first, "/backport 3.4");
+    assert!(story.repo.pull(pull).merge_commit.is_some());
 }
 
 #[test]
