@@ -22,11 +22,12 @@ pub(super) fn in_force(cx: &Context<'_>) -> Result<Arc<Policy>> {
     {
         return Ok(policy);
     }
-    let bytes = tip.map(|tip| file_at(cx, tip)).transpose()?.flatten().unwrap_or_default();
+    let file = tip.map(|tip| file_at(cx, tip)).transpose()?.flatten();
     let last_good: Option<String> = cx.store.mark(LAST_GOOD)?;
-    let policy = match (Policy::parse(POLICY_PATH, &bytes), last_good) {
+    let had_one = last_good.as_ref().is_some_and(|text| !text.is_empty());
+    let policy = match (parse(file.as_deref(), had_one), last_good) {
         (Ok(policy), last_good) => {
-            let text = String::from_utf8(bytes)?;
+            let text = String::from_utf8(file.unwrap_or_default())?;
             if last_good.as_ref() != Some(&text) {
                 cx.reconsider_everything()?;
                 cx.store.set_mark(LAST_GOOD, &text)?;
@@ -56,10 +57,11 @@ pub(super) fn check(cx: &Context<'_>, pull: &KnownPull) -> Result<()> {
     cx.fetch_commits_of(pull)?;
     let Ok(fork_point) = cx.git().merge_base(tip.0, pull.head.0) else { return Ok(()) };
     let proposed = file_at(cx, pull.head)?;
-    if proposed == file_at(cx, Sha(fork_point))? {
+    let earlier = file_at(cx, Sha(fork_point))?;
+    if proposed == earlier {
         return Ok(());
     }
-    let error = Policy::parse(POLICY_PATH, &proposed.unwrap_or_default()).err();
+    let error = parse(proposed.as_deref(), earlier.is_some_and(|text| !text.is_empty())).err();
     let values = json!({ "path": POLICY_PATH, "error": error.as_ref().map(ToString::to_string) });
     let summary = cx.render("policy/check.md", &values)?;
     let content = match error {
@@ -70,6 +72,15 @@ pub(super) fn check(cx: &Context<'_>, pull: &KnownPull) -> Result<()> {
         },
     };
     cx.show_check(CHECK, pull.head, &content)
+}
+
+/// A file that goes missing may be an accident, and the defaults would refuse requests for good.
+fn parse(file: Option<&[u8]>, had_one: bool) -> Result<Policy, ConfigError> {
+    if file.is_none() && had_one {
+        let message = "the file is gone; to return to the defaults, leave an empty one";
+        return Err(ConfigError::new(POLICY_PATH, message));
+    }
+    Policy::parse(POLICY_PATH, file.unwrap_or_default())
 }
 
 fn annotation(error: &ConfigError) -> Annotation {

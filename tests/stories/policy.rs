@@ -1,11 +1,11 @@
 //! The policy file, and shadow mode.
 
-use fake_github::{Conclusion, Merge};
+use fake_github::{CheckStatus, Commit, Conclusion, Failure, Merge, When};
 use stablehand::backport::State;
 use stablehand::config::POLICY_PATH;
 use stablehand::gate::Standing;
 
-use super::harness::{LABEL, OLD_LABEL, QUICK_POLICY, REL, Story, assert_contains, lib};
+use super::harness::{LABEL, OLD_LABEL, QUICK_POLICY, REL, Story, assert_contains, lib, until};
 
 const FIX: &[(&str, &str)] = &[("fix.txt", "fixed\n")];
 
@@ -32,6 +32,24 @@ fn a_broken_policy_fails_its_pull_request_and_leaves_the_last_good_one_in_force(
     story.merged("Mend the policy", &[(POLICY_PATH, QUICK_POLICY)]);
     story.settle();
     assert_eq!(story.store().alerts().unwrap(), []);
+}
+
+#[test]
+fn a_policy_that_goes_missing_is_a_broken_one() {
+    let story = Story::begin("");
+    story.maintainer.push("tidy", &Commit::new("Tidy up").remove(POLICY_PATH));
+    let pull = story.maintainer.open_pull("tidy", "main", "Tidy up");
+    story.settle();
+    let check = story.repo.check_run("tidy", "stablehand/policy").unwrap();
+    assert_eq!(check.conclusion, Some(Conclusion::Failure));
+
+    story.maintainer.merge(pull, Merge::Squash);
+    story.assert_gate(story.backported("Fix", FIX).1.number, Conclusion::Success);
+    assert_contains(&story.store().alerts().unwrap()[0].message, "the file is gone");
+
+    story.maintainer.commit("main", "Use the defaults", &[(POLICY_PATH, "")]);
+    story.settle();
+    assert!(story.store().alerts().unwrap().iter().all(|alert| !alert.message.contains("gone")));
 }
 
 #[test]
