@@ -1,10 +1,11 @@
 //! Words a pull request's standing as its check run, and calls a person when one must act.
 
 use serde_json::json;
+use stablehand_verify::matrix::Scope;
 
 use super::backport::{Backport, Standing};
 use super::plan::Wanted;
-use super::run::{Run, RunState};
+use super::run::{Run, RunState, plan_for};
 use super::{CHECK, report};
 use crate::engine::{Again, Context, Result};
 use crate::git::Marker;
@@ -72,7 +73,9 @@ pub fn doubt(cx: &Context<'_>, number: Number) -> Result<()> {
         .transpose()?
         .flatten();
     let stands = |run: Run| {
-        run.head == pull.head && run.branch == pull.base && run.base == cx.tip(&pull.base)
+        (run.head == pull.head && run.branch == pull.base && run.base == cx.tip(&pull.base))
+            && plan_for(cx, &pull.base, Scope::Full)
+                .is_ok_and(|plan| plan.digest == run.scope.policy)
     };
     if run.is_some_and(stands) || !cx.is_maintained(&pull.base)? {
         return Ok(());

@@ -19,7 +19,7 @@ pub use check::doubt;
 pub use commands::{approve, rerun, retest, retry, waive};
 pub use landing::resume;
 pub use review::{note, review};
-pub use run::{Order, Owner, Run, RunState, advance};
+pub use run::{Order, Owner, Run, RunState, advance, plan_for};
 pub use tip::{Health, Tip};
 
 /// The check that branch protection requires.

@@ -96,10 +96,10 @@ fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<Again
     let retry_merge = landing::land(cx, backport, &wanted, &run)?;
     // No sweep shows that an outside check has ended, so a lost webhook is made up for here.
     let sweep = cx.daemon.config.timing.sweep;
-    let outside = backport.outside.values().filter_map(|outcome| match outcome {
-        Outcome::Passed => None,
-        Outcome::Pending => Some(cx.now() + sweep),
-        Outcome::Failed => Some(cx.now() + sweep * 12),
+    let outside = backport.outside.values().map(|outcome| match outcome {
+        Outcome::Pending => cx.now() + sweep,
+        // It may be run again, and end the other way.
+        Outcome::Passed | Outcome::Failed => cx.now() + sweep * 12,
     });
     Ok(outside.chain(retry_merge).min())
 }

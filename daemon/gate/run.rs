@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use stablehand_verify::job::TreeId;
-use stablehand_verify::matrix::Plan;
+use stablehand_verify::matrix::{self, Plan};
 use stablehand_verify::run::{
     self as engine, GateError, Progress, Purpose, Revision, RunSpec, Status, Trust,
 };
 use stablehand_verify::verdict::{Class, Report, Scope, Verdict, Waiver};
 
 use crate::clock::Time;
-use crate::engine::{Again, Context, Daemon, Result, Subject};
+use crate::engine::{Again, Context, Daemon, Fault, Result, Subject};
 use crate::ids::{Number, RunId, Sha};
 use crate::store::Ledger;
 
@@ -65,6 +65,11 @@ pub struct Order {
     pub head: Sha,
     pub tree: Sha,
     pub base: Option<Sha>,
+}
+
+pub fn plan_for(cx: &Context<'_>, branch: &str, scope: matrix::Scope<'_>) -> Result<Plan> {
+    matrix::plan(&cx.policy()?.gate, branch, scope)
+        .map_err(|error| Fault::Operator(format!("cannot plan a run of {branch}: {error}")))
 }
 
 impl Order {

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use stablehand_verify::matrix::{self, Plan, Scope};
+use stablehand_verify::matrix::{Plan, Scope};
 use stablehand_verify::run::Purpose;
 use stablehand_verify::verdict::Verdict;
 
 use super::report;
-use super::run::{Order, Owner, Run};
+use super::run::{Order, Owner, Run, plan_for};
 use crate::clock::Time;
-use crate::engine::{Context, Fault, Result};
+use crate::engine::{Context, Result};
 use crate::github::{CheckContent, CheckState};
 use crate::ids::{RunId, Sha};
 use crate::{git, release};
@@ -85,10 +85,10 @@ impl Tip {
         // Only a full run can show that a red branch is green again.
         let is_red = self.health.is_some_and(|health| health.verdict != Verdict::Pass);
         if is_red || !cx.mirror.has(self.settled.0) {
-            return self.start(cx, self.plan(cx, Scope::Full)?, Purpose::Tip);
+            return self.start(cx, plan_for(cx, &self.branch, Scope::Full)?, Purpose::Tip);
         }
         let changed = git::changed_paths(cx.git(), self.settled.0, self.commit.0)?;
-        let plan = self.plan(cx, Scope::Changed(&changed))?;
+        let plan = plan_for(cx, &self.branch, Scope::Changed(&changed))?;
         let answers = |run: &Run| run.passed() && !run.isolated && run.scope.covers(&plan);
         let runs = cx.store.runs_on(cx.tree_of(self.commit)?)?;
         if changed.is_empty() || plan.nothing_to_verify || runs.iter().any(answers) {
@@ -100,7 +100,7 @@ impl Tip {
 
     pub(super) fn start_full(&mut self, cx: &Context<'_>) -> Result<()> {
         self.scheduled_at = Some(cx.now());
-        self.start(cx, self.plan(cx, Scope::Full)?, Purpose::Scheduled)
+        self.start(cx, plan_for(cx, &self.branch, Scope::Full)?, Purpose::Scheduled)
     }
 
     fn start(&mut self, cx: &Context<'_>, plan: Plan, purpose: Purpose) -> Result<()> {
@@ -111,12 +111,6 @@ impl Tip {
         cx.store.atomically(|| {
             self.running.push(order.start(cx, |_| {})?.id);
             Ok(cx.store.save_tip(self)?)
-        })
-    }
-
-    fn plan(&self, cx: &Context<'_>, scope: Scope<'_>) -> Result<Plan> {
-        matrix::plan(&cx.policy()?.gate, &self.branch, scope).map_err(|error| {
-            Fault::Operator(format!("cannot plan a run of {}: {error}", self.branch))
         })
     }
 
@@ -133,7 +127,7 @@ impl Tip {
         let output = report::finished(
             &cx.daemon.templates,
             &found,
-            &self.plan(cx, Scope::Full)?,
+            &plan_for(cx, &self.branch, Scope::Full)?,
             &self.branch,
         )?;
         let summary =
@@ -151,7 +145,7 @@ impl Tip {
         let was = self.health.map(|health| health.verdict);
         // A narrow run that began before the branch turned red may not have seen the failure.
         let is_red = was.is_some_and(|was| was != Verdict::Pass);
-        if is_red && run.passed() && !run.scope.covers(&self.plan(cx, Scope::Full)?) {
+        if is_red && run.passed() && !run.scope.covers(&plan_for(cx, &self.branch, Scope::Full)?) {
             return Ok(());
         }
         if run.head == self.commit {

@@ -85,6 +85,18 @@ fn the_policy_comes_from_the_default_branch_and_a_change_of_it_voids_green() {
 }
 
 #[test]
+fn a_change_of_policy_voids_green_though_the_pull_request_cannot_be_read() {
+    let story = Story::begin("");
+    let (_, backport) = story.backported("Fix", FIX);
+    let route = format!("GET */pulls/{}", backport.number);
+    story.github.fail(&route, Failure::Status(500), When::Always);
+    let strict = format!("{QUICK_POLICY}\n[gate.suites.strict.commands]\ntest = \"false\"");
+    story.maintainer.commit("main", "Add a suite", &[(POLICY_PATH, &strict)]);
+    let is_void = || story.check(backport.number).status == CheckStatus::Queued;
+    until("the check to be queued again", || is_void().then_some(()));
+}
+
+#[test]
 fn shadow_mode_works_everything_out_and_writes_nothing() {
     let mut story = Story::stage("[landing]\nmerge = true");
     story.configure("shadow = true", "");

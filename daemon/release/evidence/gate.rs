@@ -1,18 +1,13 @@
 //! Whether the full matrix and the outside checks passed on the exact commit.
 
-use stablehand_verify::matrix::{self, Plan, Scope};
+use stablehand_verify::matrix::{Plan, Scope};
 
 use super::{Line, short};
-use crate::engine::{Context, Fault, Result};
-use crate::gate::{Owner, Run, RunState};
+use crate::engine::{Context, Result};
+use crate::gate::{Owner, Run, RunState, plan_for};
 use crate::github::Outcome;
 use crate::ids::Sha;
 use crate::release::Finding;
-
-pub(in crate::release) fn full_plan(cx: &Context<'_>, branch: &str) -> Result<Plan> {
-    matrix::plan(&cx.policy()?.gate, branch, Scope::Full)
-        .map_err(|error| Fault::Operator(format!("cannot plan a run of {branch}: {error}")))
-}
 
 /// The release's newest run on this commit, unless it was cancelled.
 pub(in crate::release) fn last_run(cx: &Context<'_>, line: Line<'_>) -> Result<Option<Run>> {
@@ -24,7 +19,7 @@ pub(in crate::release) fn last_run(cx: &Context<'_>, line: Line<'_>) -> Result<O
 /// An override ends with its commit, and one given while waiting does not cover a failure: both
 /// are in the subject.
 pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
-    let plan = full_plan(cx, line.branch)?;
+    let plan = plan_for(cx, line.branch, Scope::Full)?;
     let mut findings = match last_run(cx, line)? {
         Some(run) => of_run(cx, line, &run, &plan)?,
         None => vec![line.about_commit(

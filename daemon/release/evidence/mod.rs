@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use git2::{Oid, Repository};
 
-pub(super) use gate::{full_plan, last_run};
+pub(super) use gate::last_run;
 
 use super::{Checklist, Finding, Item, ItemState, Question, Release, ReleasePolicy};
 use super::{Tags, Version, VersionFiles};

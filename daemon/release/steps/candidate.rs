@@ -1,14 +1,14 @@
 //! `rc`: a full run of the gate, and a tag if it passes. `waive` excuses one of its failures.
 
 use serde_json::json;
-use stablehand_verify::matrix::Plan;
+use stablehand_verify::matrix::{Plan, Scope};
 use stablehand_verify::run::Purpose;
 use stablehand_verify::verdict::Waiver;
 
 use super::{Attempt, Progress, done};
 use crate::commands::nearest;
 use crate::engine::Result;
-use crate::gate::{self, Owner, Run};
+use crate::gate::{self, Owner, Run, plan_for};
 use crate::github;
 use crate::ids::Sha;
 use crate::release::order::refuse;
@@ -23,7 +23,7 @@ impl Attempt<'_> {
             return refuse(format!("{version} is tagged. The next is {}.", version.next_patch()));
         }
         self.expect_maintained()?;
-        let plan = evidence::full_plan(cx, &self.release.branch)?;
+        let plan = plan_for(cx, &self.release.branch, Scope::Full)?;
         let own = self.order.run.map(|run| cx.store.run(run)).transpose()?.flatten();
         // Once it has a run, the order is about that commit, wherever the branch goes.
         let commit = own.as_ref().map_or_else(|| self.tip(), |run| Ok(run.head))?;
