@@ -59,8 +59,7 @@ fn with_filters() -> Tera {
     add("code", markdown::code);
     add("cell", markdown::code_cell);
     add("disarm", markdown::disarm);
-    add("shell", text::shell_word);
-    add("short", |id| text::short_id(id).to_owned());
+    add("short", |id| text::short_id(id));
     tera.register_filter("fence", |text: &str, options: Kwargs, _: &State| {
         let language = options.get::<&str>("language")?.unwrap_or("text");
         tera::TeraResult::Ok(markdown::fence(text, language))

@@ -178,17 +178,16 @@ impl Change {
 
     /// What a reviewer could not tell from the pull request's commits.
     pub fn notes(&self, picked: &git::Picked, prerequisites: &[Prerequisite]) -> Vec<String> {
-        let short = |id: &Oid| short_id(&id.to_string()).to_owned();
         let edited = self.parts.iter().flat_map(|part| &part.merged.edited_merges).map(|id| {
-            format!("**Not carried:** the merge {} has changes of its own. Check whether they are needed.", short(id))
+            format!("**Not carried:** the merge {} has changes of its own. Check whether they are needed.", short_id(id))
         });
         let skipped = (!picked.skipped.is_empty()).then(|| {
-            let ids: Vec<_> = picked.skipped.iter().map(short).collect();
+            let ids: Vec<_> = picked.skipped.iter().map(short_id).collect();
             format!("Skipped, since they change nothing here: {}.", ids.join(", "))
         });
         let needed = (!prerequisites.is_empty()).then(|| {
             let name = |needed: &Prerequisite| {
-                needed.number.map_or_else(|| short(&needed.commit), |n| format!("#{n}"))
+                needed.number.map_or_else(|| short_id(needed.commit), |n| format!("#{n}"))
             };
             format!(
                 "Includes its prerequisites: {}.",

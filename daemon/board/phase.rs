@@ -72,18 +72,19 @@ impl Status {
             }
             State::Conflict => Self::new(Conflict, "conflict", "A person must resolve it."),
             State::ProbablyPresent { commit, .. } => {
-                let detail = format!("{} looks like it: {}", short(commit), or_force("confirm"));
+                let detail = format!("{} looks like it: {}", short_id(commit), or_force("confirm"));
                 Self::new(Blocked, "probably present", detail)
             }
             State::Reverted { by } => {
-                let detail = format!("{} reverts the original: {}", short(by), or_force("cancel"));
+                let detail =
+                    format!("{} reverts the original: {}", short_id(by), or_force("cancel"));
                 Self::new(Blocked, "reverted", detail)
             }
             State::Stuck { reason } => Self::new(Blocked, "stuck", plain(reason)),
             State::Open { pull } => Self::new(Testing, "opened", format!("Pull request #{pull}.")),
             State::Landed { commit, .. } => Self::landed(commit),
             State::Present { commit, reason } => {
-                let place = commit.map(|commit| format!("As {}: ", short(&commit)));
+                let place = commit.map(|commit| format!("As {}: ", short_id(commit)));
                 Self::new(Landed, "already present", place.unwrap_or_default() + &plain(reason))
             }
             State::Withdrawn { reason } => Self::new(Closed, "withdrawn", plain(reason)),
@@ -132,7 +133,7 @@ impl Status {
     }
 
     fn landed(commit: &Sha) -> Self {
-        Self::new(Phase::Landed, "landed", format!("As {}.", short(commit)))
+        Self::new(Phase::Landed, "landed", format!("As {}.", short_id(commit)))
     }
 }
 
@@ -190,10 +191,6 @@ pub fn listed(mut items: impl ExactSizeIterator<Item = impl ToString>) -> String
         0 => shown.join(", "),
         rest => format!("{} and {rest} more", shown.join(", ")),
     }
-}
-
-fn short(commit: &Sha) -> String {
-    short_id(&commit.to_string()).to_owned()
 }
 
 /// The words of some Markdown of ours, without its escapes and its guards against mentions.

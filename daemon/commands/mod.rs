@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde_json::json;
 
-pub use parse::{COMMAND_LIMIT, Refusal, nearest};
+pub use parse::{COMMAND_LIMIT, Refusal, nearest, split_waiver};
 
 use crate::clock::Time;
 use crate::engine::{Context, Result};

@@ -239,20 +239,23 @@ fn ok_to_test(arguments: &[String], next_line: Option<&String>) -> Result<Comman
     Err(refusal.instead("/ok to test <commit>"))
 }
 
-/// A test's name may hold spaces, if it is quoted.
-fn waive(arguments: &str) -> Result<Command, Refusal> {
+/// A waiver's test and reason. A test's name may hold spaces, if it is quoted.
+pub fn split_waiver(arguments: &str) -> Option<(String, String)> {
     let quotes = [('`', '`'), ('"', '"'), ('“', '”'), ('\'', '\'')];
     let quoted =
         quotes.iter().find_map(|&(open, close)| arguments.strip_prefix(open)?.split_once(close));
-    let (test, reason) =
-        quoted.or_else(|| arguments.split_once(char::is_whitespace)).unwrap_or_default();
+    let (test, reason) = quoted.or_else(|| arguments.split_once(char::is_whitespace))?;
     let (test, reason) =
         (test.trim_end_matches([',', ':']), reason.trim_start_matches([',', ':']).trim());
-    if test.is_empty() || reason.is_empty() {
+    (!test.is_empty() && !reason.is_empty()).then(|| (test.into(), reason.into()))
+}
+
+fn waive(arguments: &str) -> Result<Command, Refusal> {
+    let Some((test, reason)) = split_waiver(arguments) else {
         let refusal = Refusal::new("A waiver needs a test and a reason, for the record.");
         return Err(refusal.instead("/waive <test> <reason>"));
-    }
-    Ok(Command::Waive { test: test.into(), reason: reason.into() })
+    };
+    Ok(Command::Waive { test, reason })
 }
 
 #[cfg(test)]

@@ -151,10 +151,6 @@ impl GitHubConfig {
     pub fn git_url(&self) -> String {
         self.git_url.clone().unwrap_or_else(|| site_of(&self.api_url))
     }
-
-    pub fn upload_url(&self) -> String {
-        self.api_url.replacen("://api.", "://uploads.", 1)
-    }
 }
 
 /// The `[fleet]` table alone. The rest of an operator's file is the daemon's business.

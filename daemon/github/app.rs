@@ -15,14 +15,13 @@ use super::error::Error;
 use super::pace::Pace;
 use crate::clock::{Clock, Time};
 use crate::config::{Config, GitHubConfig, read_secret};
-use crate::ids::{AppId, InstallationId, RepositoryId};
+use crate::ids::{InstallationId, RepositoryId};
 use crate::metrics::Metrics;
 
 const TIMEOUT: Option<Duration> = Some(Duration::from_secs(60));
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Identity {
-    pub id: AppId,
     pub slug: String,
     #[serde(default)]
     pub events: Vec<String>,
@@ -75,7 +74,6 @@ impl App {
             let _inside = runtime.enter();
             Octocrab::builder()
                 .base_uri(&github.api_url)?
-                .upload_uri(github.upload_url())?
                 // The default repeats any request at once, writes included.
                 .add_retry_config(RetryConfig::None)
                 .set_connect_timeout(TIMEOUT)

@@ -16,7 +16,6 @@ pub struct Issue {
     pub body: Option<String>,
     pub user: Option<User>,
     pub labels: Vec<Label>,
-    pub comments: u64,
     pub updated_at: Time,
     pub closed_at: Option<Time>,
     pull_request: Option<IgnoredAny>,

@@ -61,7 +61,7 @@ pub fn backport(
 ) -> anyhow::Result<Backported> {
     let repo = &clone.repo;
     let onto = git::resolve(repo, request.target)?;
-    let target = clone.branch_named(request.target).unwrap_or_else(|| short(onto));
+    let target = clone.branch_named(request.target).unwrap_or_else(|| short_id(onto));
     let branch = branch_name(repo, request, &target)?;
     let file = repo.commondir().join("stablehand/backports").join(format!("{branch}.json"));
     let (missing, sighting) = missing_from(repo, onto, request.sources)?;
@@ -139,7 +139,7 @@ fn missing_from(
 fn branch_name(repo: &Repository, request: &Request<'_>, target: &str) -> anyhow::Result<String> {
     let first = *request.sources.first().context("name at least one commit")?;
     let source = git::pull_number(&git::subject(repo, first)?);
-    let source = source.map_or_else(|| short(first), |number| number.to_string());
+    let source = source.map_or_else(|| short_id(first), |number| number.to_string());
     let name = request.name.map_or_else(|| format!("backport-{source}-to-{target}"), String::from);
     anyhow::ensure!(Branch::name_is_valid(&name)?, "`{name}` cannot name a branch");
     Ok(name)
@@ -161,10 +161,6 @@ fn leave_branch(
     let made = repo.branch(name, &repo.find_commit(commit)?, tip.is_some());
     made.map(drop)
         .map_err(|error| anyhow::anyhow!("{} Switch away from it, {advice}", error.message()))
-}
-
-fn short(commit: Oid) -> String {
-    short_id(&commit.to_string()).to_owned()
 }
 
 impl Record {

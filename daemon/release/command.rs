@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Named, Version};
-use crate::commands::{Refusal, nearest};
+use crate::commands::{Refusal, nearest, split_waiver};
 use crate::text::markdown::code;
 
 const DRY_RUN: &str = "--dry-run";
@@ -74,7 +74,11 @@ impl Command {
             ("override", [item, reason @ ..]) if !reason.is_empty() => {
                 Step::Override { item: bare(item).into(), reason: reason.join(" ") }
             }
-            ("waive", words) => waive(&words.join(" ")).ok_or_else(|| misused("waive"))?,
+            ("waive", words) => {
+                let (test, reason) =
+                    split_waiver(&words.join(" ")).ok_or_else(|| misused("waive"))?;
+                Step::Waive { test, reason }
+            }
             (verb, _) if VERBS.contains(&verb) => return Err(misused(verb)),
             (verb, _) => {
                 let meant = nearest(verb, VERBS).unwrap_or("help");
@@ -88,16 +92,6 @@ impl Command {
 
 fn bare(word: &str) -> &str {
     word.trim_end_matches([',', '.', ':']).trim_matches(['`', '"', '\'', '“', '”'])
-}
-
-/// A test's name is quoted if it has spaces.
-fn waive(text: &str) -> Option<Step> {
-    let quoted = [('"', '"'), ('`', '`'), ('\'', '\''), ('“', '”')]
-        .into_iter()
-        .find_map(|(open, close)| text.strip_prefix(open)?.split_once(close));
-    let (test, reason) = quoted.or_else(|| text.split_once(' '))?;
-    let (test, reason) = (test.to_owned(), reason.trim().to_owned());
-    (!test.is_empty() && !reason.is_empty()).then_some(Step::Waive { test, reason })
 }
 
 fn misused(verb: &str) -> Refusal {
@@ -135,6 +129,7 @@ mod tests {
             parsed("waive 3.4 \"sort by key\" it's the driver").step,
             Step::Waive { test, reason }
         );
+        assert_eq!(parsed("waive scan: the driver"), parsed("waive scan the driver"));
     }
 
     #[test]

@@ -3,6 +3,7 @@
 pub mod markdown;
 
 use std::borrow::Cow;
+use std::fmt::Display;
 
 use sha2::{Digest, Sha256};
 
@@ -30,8 +31,8 @@ pub fn shell_word(text: &str) -> String {
 }
 
 /// The abbreviation by which people know a commit.
-pub fn short_id(id: &str) -> &str {
-    id.get(..10).unwrap_or(id)
+pub fn short_id(id: impl Display) -> String {
+    id.to_string().chars().take(10).collect()
 }
 
 /// A short name for `text` that is safe anywhere.

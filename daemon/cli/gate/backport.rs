@@ -87,8 +87,8 @@ pub fn print(outcome: &Backported, records: &Records, options: &[String]) -> any
         output::line(format_args!(
             "\nTo resolve it by hand:\n  git switch --create {} {}\n  git cherry-pick -x {}",
             shell_word(&outcome.branch),
-            short_id(&conflict.onto.to_string()),
-            sources.iter().map(|source| short_id(source)).collect::<Vec<_>>().join(" "),
+            short_id(conflict.onto),
+            sources.iter().map(short_id).collect::<Vec<_>>().join(" "),
         ))?;
     }
     if let Some(verified) = &outcome.verified {

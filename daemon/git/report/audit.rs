@@ -3,8 +3,9 @@ use std::fmt;
 use git2::{Oid, Repository};
 use serde::Serialize;
 
-use super::{Names, count, printable, short};
+use super::{Names, count, printable};
 use crate::git::{Audit, Backport, Evidence, Link, Result, oid};
+use crate::text::short_id;
 
 #[derive(Serialize)]
 pub struct AuditReport {
@@ -58,7 +59,9 @@ impl AuditReport {
         let reverts =
             [(&self.branch, link.reverted_on_branch), (&self.source, link.reverted_on_source)];
         for (place, revert) in reverts {
-            text.extend(revert.map(|by| format!("\n        reverted on {place} by {}", short(by))));
+            text.extend(
+                revert.map(|by| format!("\n        reverted on {place} by {}", short_id(by))),
+            );
         }
         text
     }

@@ -19,17 +19,13 @@ struct Names(HashMap<Oid, String>);
 
 impl Names {
     fn read(repo: &Repository, commits: impl IntoIterator<Item = Oid>) -> Result<Self> {
-        let name = |id| Ok((id, format!("{} {}", short(id), subject(repo, id)?)));
+        let name = |id| Ok((id, format!("{} {}", short_id(id), subject(repo, id)?)));
         commits.into_iter().map(name).collect::<Result<_>>().map(Self)
     }
 
     fn of(&self, commit: Oid) -> &str {
         &self.0[&commit]
     }
-}
-
-fn short(id: Oid) -> String {
-    short_id(&id.to_string()).to_owned()
 }
 
 fn count(number: usize, noun: &str) -> String {

@@ -3,9 +3,10 @@ use std::fmt;
 use git2::{Oid, Repository};
 use serde::{Serialize, Serializer};
 
-use super::{Names, count, printable, short};
+use super::{Names, count, printable};
 use crate::git::repository::tree_of;
 use crate::git::{Conflict, PathConflict, Pick, Picked, Prerequisite, Result, oid};
+use crate::text::short_id;
 
 #[derive(Clone, Debug)]
 pub struct PickReport {
@@ -103,7 +104,7 @@ impl PickReport {
 fn prerequisite(Prerequisite { commit, number, title, size }: &Prerequisite) -> String {
     let number = number.map(|number| format!(" (#{number})")).unwrap_or_default();
     let size = format!("{}, +{} -{}", count(size.files, "file"), size.added, size.removed);
-    format!("  {} {title}{number} [{size}]", short(*commit))
+    format!("  {} {title}{number} [{size}]", short_id(commit))
 }
 
 impl fmt::Display for PickReport {

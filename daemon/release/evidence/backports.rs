@@ -1,11 +1,12 @@
 //! The backports that were asked for, or opened by hand, and how far they have come.
 
-use super::{Line, short};
+use super::Line;
 use crate::backport::{Request, State};
 use crate::clock::Time;
 use crate::engine::{Context, Result};
 use crate::gate::Standing;
 use crate::release::Finding;
+use crate::text::short_id;
 
 pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
     let requests = cx.store.requests_to(line.branch)?;
@@ -63,9 +64,9 @@ fn describe(cx: &Context<'_>, request: &Request) -> Result<String> {
         State::Asked | State::Shadowed { .. } => "is not picked yet".into(),
         State::AwaitingMerge { .. } => "has not merged yet".into(),
         State::ProbablyPresent { commit, .. } => {
-            format!("is probably there as {}, which a maintainer must confirm", short(commit.0))
+            format!("is probably there as {}, which a maintainer must confirm", short_id(commit.0))
         }
-        State::Reverted { by } => format!("is held, because {} reverted it", short(by.0)),
+        State::Reverted { by } => format!("is held, because {} reverted it", short_id(by.0)),
         State::Waiting { .. } => "waits for other backports".into(),
         State::Conflict => {
             let record = cx.store.conflict(request.id)?;

@@ -2,12 +2,13 @@
 
 use stablehand_verify::matrix::{Plan, Scope};
 
-use super::{Line, short};
+use super::Line;
 use crate::engine::{Context, Result};
 use crate::gate::{Owner, Run, RunState, plan_for};
 use crate::github::Outcome;
 use crate::ids::Sha;
 use crate::release::Finding;
+use crate::text::short_id;
 
 /// The release's newest run on this commit, unless it was cancelled.
 pub(in crate::release) fn last_run(cx: &Context<'_>, line: Line<'_>) -> Result<Option<Run>> {
@@ -29,7 +30,7 @@ pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
         )],
     };
     for (name, outcome) in cx.github.outside_checks(Sha(line.commit), &plan.required_checks)? {
-        let subject = format!("{name} on {}", short(line.commit));
+        let subject = format!("{name} on {}", short_id(line.commit));
         let finding = match outcome {
             Outcome::Passed => Finding::note(subject, "passed"),
             Outcome::Pending => awaited(&subject),
@@ -46,7 +47,7 @@ fn awaited(subject: &str) -> Finding {
 
 fn of_run(cx: &Context<'_>, line: Line<'_>, run: &Run, plan: &Plan) -> Result<Vec<Finding>> {
     let url = run.url(cx).or_else(|| line.link(&format!("commit/{}", run.head)));
-    let subject = format!("run {} on {}", run.id, short(line.commit));
+    let subject = format!("run {} on {}", run.id, short_id(line.commit));
     let about =
         |blocks, text: String| Finding { blocks, ..Finding::note(&subject, text) }.at(url.clone());
     let Some(report) = cx.store.report(run.id)?.filter(|_| !run.is_live()) else {

@@ -114,12 +114,8 @@ impl<'a> Line<'a> {
 
     fn about_commit(self, commit: Oid, blocks: bool, text: impl Into<String>) -> Finding {
         let url = self.link(&format!("commit/{commit}"));
-        Finding { blocks, url, ..Finding::note(short(commit), text) }
+        Finding { blocks, url, ..Finding::note(short_id(commit), text) }
     }
-}
-
-fn short(commit: Oid) -> String {
-    short_id(&commit.to_string()).to_owned()
 }
 
 fn manual_items(policy: &ReleasePolicy, state: ItemState) -> impl Iterator<Item = Item> {

@@ -7,9 +7,10 @@ use std::sync::LazyLock;
 use git2::Oid;
 use regex::Regex;
 
-use super::{Line, short};
+use super::Line;
 use crate::git::{self, Evidence, Reverts};
 use crate::release::Finding;
+use crate::text::short_id;
 
 /// How many commits from before the cut are watched. Years of a busy project.
 const SHARED_HISTORY: usize = 5000;
@@ -68,7 +69,7 @@ pub(super) fn find(line: Line<'_>) -> anyhow::Result<Vec<Finding>> {
         }
     }
     let finding = |(repair, (verb, culprit)): (Oid, (&str, Oid))| {
-        let (id, subject) = (short(culprit), git::subject(repo, culprit)?);
+        let (id, subject) = (short_id(culprit), git::subject(repo, culprit)?);
         let own = git::subject(repo, repair)?;
         let text = format!("({own}) is not on the branch, and {verb} {id} ({subject}), which is");
         Ok(line.about_commit(repair, true, text))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::repairs::History;
-use super::{Line, Memory, short};
+use super::{Line, Memory};
 use crate::backport::State;
 use crate::engine::{Context, Result};
 use crate::git::{self, Original, Presence};
@@ -11,6 +11,7 @@ use crate::github::Issue;
 use crate::ids::Sha;
 use crate::release::{Finding, Release};
 use crate::store::{KnownPull, PullState};
+use crate::text::short_id;
 
 pub(super) fn blockers(
     cx: &Context<'_>,
@@ -71,7 +72,7 @@ pub(super) fn find(
             };
             // Most are from before the cut, and need no search.
             let (blocks, text) = if line.contains(landed.0) && reverts.of(landed.0).is_none() {
-                (false, format!("is there as {}", short(landed.0)))
+                (false, format!("is there as {}", short_id(landed.0)))
             } else {
                 whereabouts(cx, line, (&pull, landed), state.as_ref())?
             };
@@ -98,10 +99,10 @@ fn whereabouts(
     Ok(match (presence, request) {
         (Presence::Present(seen), _)
         | (Presence::Probably(seen), Some(State::Landed { .. } | State::Present { .. })) => {
-            (false, format!("is there as {}", short(seen.commit)))
+            (false, format!("is there as {}", short_id(seen.commit)))
         }
         (Presence::Probably(seen), _) => {
-            let (commit, evidence) = (short(seen.commit), seen.evidence);
+            let (commit, evidence) = (short_id(seen.commit), seen.evidence);
             (true, format!("may be there as {commit} ({evidence}): /backport it, then confirm"))
         }
         (Presence::Absent { .. }, Some(State::Present { commit: None, .. })) => {

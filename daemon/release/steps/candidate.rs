@@ -40,8 +40,8 @@ impl Attempt<'_> {
             run.scope.policy == plan.digest && (is_own || run.is_live() || run.passed())
         };
         if self.dry_run {
-            let (id, tag) = (commit.to_string(), self.tags.next_candidate(version));
-            let (id, lanes) = (short_id(&id), plan.lanes.len());
+            let (id, tag) = (short_id(commit), self.tags.next_candidate(version));
+            let lanes = plan.lanes.len();
             return done(match last.filter(|run| answers(run) && run.passed()) {
                 Some(_) => format!(
                     "{id} has passed the gate. Would tag it `{tag}`, unless it is the newest candidate."
@@ -100,11 +100,11 @@ impl Attempt<'_> {
             let text = cx.render("release/failed.md", &values)?;
             return Ok(Outcome::new(OutcomeStatus::Blocked, text.trim()).into());
         }
-        let id = run.head.to_string();
+        let id = short_id(run.head);
         let name = match self.tags.newest_candidate(version) {
             Some(newest) if newest.commit == run.head => newest.name.clone(),
             Some(newest) if cx.git().graph_descendant_of(newest.commit.0, run.head.0)? => {
-                return done(format!("{} passed, but `{}` is newer.", short_id(&id), newest.name));
+                return done(format!("{id} passed, but `{}` is newer.", newest.name));
             }
             _ => {
                 let name = self.tags.next_candidate(version);
@@ -120,7 +120,7 @@ impl Attempt<'_> {
         let has_moved = cx.tip(&self.release.branch) != Some(run.head);
         let caveat =
             if has_moved { " The branch has moved since, so it needs another." } else { "" };
-        done(format!("{} passed the full gate, and is tagged `{name}`.{caveat}", short_id(&id)))
+        done(format!("{id} passed the full gate, and is tagged `{name}`.{caveat}"))
     }
 
     /// Only a failure that the tip has shown can be waived, so a waiver cannot outrun a merge.

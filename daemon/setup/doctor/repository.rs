@@ -100,7 +100,7 @@ impl Doctor<'_> {
             let Some(plan) = self.need("policy", plan, "mend `gate.overrides`") else { return };
             if plan.lanes.iter().all(|lane| lane.advisory) {
                 let detail =
-                    format!("{name}: no required lane tests {branch}, so no backport passes");
+                    format!("{name}: no required lane tests {branch}, so the gate proves nothing");
                 return self.fail("policy", detail, "add a suite under `[gate.suites]`");
             }
             self.needs_gpu |= plan.lanes.iter().any(|lane| lane.gpu.is_some());

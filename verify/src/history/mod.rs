@@ -17,7 +17,6 @@ use rusqlite::{Connection, OptionalExtension, Params, Row, ToSql, TransactionBeh
 use rusqlite_migration::{M, Migrations};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sha2::{Digest, Sha256};
 
 pub(crate) use fleet::Quarantine;
 pub(crate) use jobs::{Ending, Job, Phase, Submission};
@@ -129,12 +128,6 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
 
 fn json<T: DeserializeOwned>(row: &Row, column: usize) -> rusqlite::Result<T> {
     row.get(column).map(|Json(document)| document)
-}
-
-/// A short name for `parts` that can stand in a path.
-pub(crate) fn digest(parts: &impl Serialize) -> String {
-    let json = serde_json::to_vec(parts).expect("keys are text, and paths were read from text");
-    hex::encode(&Sha256::digest(json)[..16])
 }
 
 /// `span` before `time`, or the start of 1970 if that is later: "keep for ever" must not overflow.

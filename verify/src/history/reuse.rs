@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use chrono::{DateTime, Utc};
 use rusqlite::params;
 
-use super::{History, Json, LaneKey, Result, digest, json};
+use super::{History, Json, LaneKey, Result, json};
+use crate::digest;
 use crate::job::ReuseKey;
 use crate::verdict::Hardware;
 

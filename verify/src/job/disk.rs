@@ -45,7 +45,7 @@ pub fn walk(
     Ok(())
 }
 
-/// Removes whatever is at `path`, if anything is.
+/// Removes whatever is at `path`, if anything is, the read-only folders that builds leave included.
 pub fn remove(path: &Path) -> io::Result<()> {
     match fs::symlink_metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),

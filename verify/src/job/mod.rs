@@ -4,7 +4,7 @@
 //! logs and a [`JobResult`] beside that. The code under test never sees this folder.
 
 mod build;
-mod disk;
+pub(crate) mod disk;
 mod folder;
 mod result;
 mod reuse;

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::policy::{Exclusion, GatePolicy, Row, unknown};
 use super::values::Values;
-use super::{BuildKey, GpuNeed, Lane, LaneName, MAX_LANES, PolicyError, digest, placeholders};
+use super::{BuildKey, GpuNeed, Lane, LaneName, MAX_LANES, PolicyError, placeholders};
+use crate::digest;
 use crate::suite::Suite;
 
 const ANY_GPU: &str = "any";

@@ -51,21 +51,9 @@ impl fmt::Display for LaneName {
     }
 }
 
-/// Lanes with equal keys share a build. It is hexadecimal, so it can name a folder.
+/// Lanes with equal keys share a build.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct BuildKey(pub(super) String);
-
-impl BuildKey {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for BuildKey {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(&self.0)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GpuNeed {

@@ -11,12 +11,12 @@ mod tests;
 mod values;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 pub use lane::{BuildKey, GpuNeed, Lane, LaneName, Sanitizer};
 pub use policy::GatePolicy;
 pub use select::{Depth, Reason, Selection};
 
+use crate::digest;
 use crate::run::Rules;
 
 /// The most lanes that a branch's matrix may expand to.
@@ -83,9 +83,4 @@ pub fn plan(policy: &GatePolicy, branch: &str, scope: Scope<'_>) -> Result<Plan,
         required_checks: policy.require_checks,
         rules: policy.rules,
     })
-}
-
-fn digest(settings: &impl Serialize) -> String {
-    let json = serde_json::to_vec(settings).expect("settings have only string keys");
-    hex::encode(&Sha256::digest(json)[..16])
 }

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::digest;
 use crate::fleet::Ticket;
-use crate::history::digest;
 use crate::job::JobFolder;
 use crate::verdict::JobId;
 

@@ -11,8 +11,9 @@ use serde::de::DeserializeOwned;
 use super::engine::Engine;
 use super::layout::{self, BUILDS, Layout};
 use super::{GateError, Result, Revision, RunSpec};
+use crate::digest;
 use crate::fleet::{Demand, FleetConfig, Offer, Refusal};
-use crate::history::{Ending, History, Job, LaneKey, Phase, RunRow, before, digest};
+use crate::history::{Ending, History, Job, LaneKey, Phase, RunRow, before};
 use crate::job::{
     self, BuildResult, BuildSpec, BuildStatus, JobSpec, Outcome, Selection, TestResult, TestSpec,
     Work,

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::engine::Engine;
 use super::layout::{BUILDS, JOBS, SNAPSHOTS, SOURCES, warm_in};
 use super::{GateError, Result};
 use crate::history::before;
-use crate::job::warm_lock;
+use crate::job::{disk, warm_lock};
 
 /// Pruning reads all that is stored, and callers need not keep count of when they last asked.
 const PRUNE_EVERY: Duration = Duration::from_hours(1);
@@ -130,17 +130,6 @@ fn size(folder: &Path) -> u64 {
     files.filter(|file| file.is_file()).map(|file| file.blocks() * 512 / file.nlink().max(1)).sum()
 }
 
-/// Builds leave read-only folders behind, whose entries cannot be removed as they are.
 fn remove(path: &Path) -> Result<()> {
-    let Ok(metadata) = fs::symlink_metadata(path) else { return Ok(()) };
-    if !metadata.is_dir() {
-        return fs::remove_file(path).map_err(GateError::at(path));
-    }
-    fs::remove_dir_all(path).or_else(|_| {
-        let entries = WalkDir::new(path).into_iter().flatten();
-        for folder in entries.filter(|entry| entry.file_type().is_dir()) {
-            fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700)).ok();
-        }
-        fs::remove_dir_all(path).map_err(GateError::at(path))
-    })
+    disk::remove(path).map_err(GateError::at(path))
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::history::{LaneKey, digest};
+use crate::digest;
+use crate::history::LaneKey;
 use crate::job::{Host, Source, TreeId};
 use crate::matrix::{Lane, LaneName, Plan};
 use crate::verdict::{Report, Waiver};

@@ -15,7 +15,7 @@ use super::{
     Check, Demand, Executor, OUTPUT, Offer, Order, Refusal, Runner, SPEC, Sighting, SlurmConfig,
     Ticket,
 };
-use crate::history::digest;
+use crate::digest;
 use crate::verdict::JobKind;
 
 /// Results arrive as files. The controller is asked only to notice jobs that leave none.
