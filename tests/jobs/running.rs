@@ -130,7 +130,7 @@ fn running_out_of_memory_counts_only_when_it_happens_alone() {
 #[test]
 fn a_flood_of_output_costs_neither_memory_nor_disk() {
     let project = Project::cmake(
-        r#"add_test(NAME t COMMAND sh -c "echo first; head -c 2G /dev/zero; echo; echo error: last; exit 1")"#,
+        r#"add_test(NAME t COMMAND sh -c "echo first; head -c 10G /dev/zero; echo; echo error: last; exit 1")"#,
     );
     let (folder, job) = project.prepare(Work::Test(project.test_spec(&project.build())));
     let mut limited = isolated("sh");
