@@ -30,7 +30,7 @@ pub(super) fn sweep(cx: &Context<'_>) -> Result<Again> {
         for issue in issues {
             if !issue.is_pull() {
                 cx.wake(&Subject::Issue(issue.number))?;
-            } else if is_news(&issue, cx.store.pull(issue.number)?.as_ref(), began) {
+            } else if is_news(&issue, cx.store.pull(issue.number)?.as_ref()) {
                 cx.wake(&Subject::Pull(issue.number))?;
             }
         }
@@ -46,12 +46,11 @@ impl Context<'_> {
     }
 }
 
-fn is_news(issue: &Issue, known: Option<&KnownPull>, now: Time) -> bool {
-    let settled = issue.updated_at + SETTLING;
+fn is_news(issue: &Issue, known: Option<&KnownPull>) -> bool {
     known.is_none_or(|known| {
         issue.updated_at > known.updated_at
             || issue.closed_at != known.closed_at
-            || (known.seen_at..=now).contains(&settled)
+            || known.seen_at <= issue.updated_at + SETTLING
     })
 }
 
@@ -63,4 +62,27 @@ pub(super) fn keep_house(daemon: &Daemon, store: &Store) -> Result<Again> {
         store.ledger(repository.id).wake(&Subject::Compact, now + HOUSEKEEPING / 2)?;
     }
     Ok(Some(now + HOUSEKEEPING))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_pull_request_is_read_again_until_a_read_is_clear_of_its_last_update() {
+        let (updated_at, commit) = ("2026-01-05T09:00:00Z", "1".repeat(40));
+        let issue = json!({"number": 1, "title": "", "labels": [], "updated_at": updated_at});
+        let issue: Issue = from_value(issue).unwrap();
+        let is_news_if_seen_at = |seen_at: &str| {
+            let known = json!({
+                "number": 1, "title": "", "author": "", "base": "main", "base_commit": commit,
+                "head": commit, "state": "open", "updated_at": updated_at, "seen_at": seen_at,
+            });
+            is_news(&issue, Some(&from_value(known).unwrap()))
+        };
+        assert!(is_news_if_seen_at("2026-01-05T09:00:00.5Z"));
+        assert!(!is_news_if_seen_at("2026-01-05T09:00:06Z"));
+    }
 }
