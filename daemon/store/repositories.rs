@@ -118,8 +118,41 @@ impl Ledger<'_> {
         self.store.record(sql, (self.repository, number))
     }
 
+    /// A landing is final, so an answer that lags and lacks its commit does not undo one.
     pub fn save_pull(self, pull: &KnownPull) -> Result<()> {
-        let row = (self.repository, pull.number, Json(pull));
+        let mut pull = pull.clone();
+        if pull.state == PullState::Merged && pull.landed_as.is_none() {
+            pull.landed_as = self.pull(pull.number)?.and_then(|known| known.landed_as);
+        }
+        let row = (self.repository, pull.number, Json(&pull));
         self.store.execute("REPLACE INTO pulls VALUES (?, ?, ?)", row).map(drop)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lagging_answer_does_not_undo_a_landing() {
+        let store = Store::open(":memory:".as_ref()).unwrap();
+        let (ledger, commit) = (store.ledger(RepositoryId(1)), Sha(git2::Oid::ZERO_SHA1));
+        let lagging = KnownPull {
+            number: Number(1),
+            title: "Fix it".into(),
+            author: "contributor".into(),
+            base: "main".into(),
+            base_commit: commit,
+            head: commit,
+            state: PullState::Merged,
+            landed_as: None,
+            closed_at: Some(Time::UNIX_EPOCH),
+            updated_at: Time::UNIX_EPOCH,
+            seen_at: Time::UNIX_EPOCH,
+        };
+        let landed = KnownPull { landed_as: Some(commit), ..lagging.clone() };
+        ledger.save_pull(&landed).unwrap();
+        ledger.save_pull(&lagging).unwrap();
+        assert_eq!(ledger.pull(landed.number).unwrap(), Some(landed));
     }
 }
