@@ -62,6 +62,9 @@ const [restFile, webhooksFile, folder] = process.argv.slice(2);
 const rest = new Description(restFile, (schemas) => {
   allowDeletedFork(schemas["pull-request"]);
   allowDeletedFork(schemas["pull-request-simple"]);
+  // A label need not have a description: github/rest-api-description#1812.
+  schemas["pull-request-simple"].properties.labels.items.properties.description =
+    schemas.label.properties.description;
   // The upload route's own text tells of this state.
   schemas["release-asset"].properties.state.enum.push("starter");
   // It says that an account is both a user and an enterprise, and its own example is a user.
