@@ -15,6 +15,6 @@ mod tidy;
 pub use ask::{Ask, follow_source};
 pub use attempt::{is_still_wanted, rank};
 pub use conflict::{ConflictRecord, Offer, Resolution};
-pub use reconcile::reconcile;
+pub use reconcile::{follow_backport, reconcile};
 pub use request::{Request, State};
 pub use status::{show_status, status_text};

@@ -12,6 +12,7 @@ use crate::engine::{Again, Context, Fault, Result, Subject};
 use crate::gate::{self, Backport, Standing};
 use crate::git::{self, Prerequisite};
 use crate::ids::{RequestId, Sha};
+use crate::store::{KnownPull, PullState};
 use crate::text::markdown::{code, inline};
 
 pub fn reconcile(cx: &Context<'_>, id: RequestId) -> Result<Again> {
@@ -28,6 +29,16 @@ pub fn reconcile(cx: &Context<'_>, id: RequestId) -> Result<Again> {
     }
     tidy::ended(cx, &mut request)?;
     Ok(None)
+}
+
+/// Wakes the requests whose pull request has ended or left their target. The gate cannot be relied
+/// on for that, since it has no record of one that it never saw open there.
+pub fn follow_backport(cx: &Context<'_>, pull: &KnownPull) -> Result<()> {
+    let mut requests = cx.store.requests_served_by(pull.number)?;
+    requests.retain(|request| {
+        request.is_live() && (pull.state != PullState::Open || pull.base != request.target)
+    });
+    requests.iter().try_for_each(|request| request.wake(cx))
 }
 
 fn advance(cx: &Context<'_>, request: &mut Request) -> Result<()> {

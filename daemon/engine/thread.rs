@@ -19,6 +19,7 @@ fn attend(cx: &Context<'_>, number: Number) -> Result<Again> {
     commands::obey(cx, number, Some(&pull))?;
     backport::follow_source(cx, &known)?;
     let again = gate::review(cx, &pull)?;
+    backport::follow_backport(cx, &known)?;
     release::notice_pull(cx, &pull)?;
     if pull.is_open() && known.base == cx.repository.default_branch {
         policy::check(cx, &known)?;

@@ -1,6 +1,6 @@
 //! People's own backports, and their commits on the daemon's.
 
-use fake_github::{Conclusion, Merge, Role, State};
+use fake_github::{Conclusion, Merge, Person, Role, State};
 
 use super::harness::{OLD, REL, Story, assert_contains, lib};
 
@@ -191,4 +191,22 @@ fn a_backport_that_is_given_another_base_has_not_landed() {
     story.owner.merge(backport.number, Merge::Squash);
     story.settle();
     assert_contains(&story.status(source), "was given another base");
+}
+
+#[test]
+fn a_backport_that_leaves_before_the_gate_has_seen_it_ends_its_request() {
+    let story = Story::begin("");
+    let ask = |name: &str, leave: fn(&Person, u64)| {
+        let source = story.merged(name, &[(name, "fixed\n")]);
+        let (maintainer, backport) = (story.maintainer.clone(), source + 1);
+        story.github.before(&format!("GET */pulls/{backport}"), move || {
+            leave(&maintainer, backport);
+        });
+        story.say(source, &format!("/backport {REL}"));
+        story.settle();
+        story.status(source)
+    };
+    assert_contains(&ask("closed", |person, pull| person.close(pull)), "was closed");
+    let moved = ask("moved", |person, pull| person.retarget(pull, "main"));
+    assert_contains(&moved, "was given another base");
 }
