@@ -1,6 +1,8 @@
 //! Databases that the first version filled, which every later version must open whole.
 //! `docs/reliability.md` says how they were made. Never change them: add others beside them.
 
+use std::path::Path;
+
 use rusqlite::Connection;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -13,6 +15,24 @@ use stablehand::store::{Alert, KnownPull, OutgoingComment, Repository, ShownChec
 use stablehand_verify::run::{Records, RunSpec};
 use stablehand_verify::verdict::Report;
 use tempfile::TempDir;
+
+/// The daemon's and the gate's.
+const FILES: [&str; 2] = ["stablehand.db", "gate.sqlite"];
+const VERSION_1: [&str; 2] =
+    [include_str!("version-1/daemon.sql"), include_str!("version-1/gate.sql")];
+
+fn restore(folder: &Path, dumps: [&str; 2]) -> [Connection; 2] {
+    std::array::from_fn(|index| {
+        let database = Connection::open(folder.join(FILES[index])).unwrap();
+        database.execute_batch(dumps[index]).unwrap();
+        database
+    })
+}
+
+/// Opens both as the product does, which migrates them.
+fn open(folder: &Path) -> (Store, Records) {
+    (Store::open(&folder.join(FILES[0])).unwrap(), Records::open(folder).unwrap())
+}
 
 fn texts(database: &Connection, sql: &str) -> Vec<String> {
     let mut statement = database.prepare(sql).unwrap();
@@ -51,17 +71,13 @@ fn assert_read_whole<T: Serialize + DeserializeOwned>(database: &Connection, col
 #[test]
 fn the_first_versions_databases_open_whole() {
     let folder = TempDir::new().unwrap();
-    let path = folder.path().join("stablehand.db");
-    let [daemon, gate] =
-        [&path, &folder.path().join("gate.sqlite")].map(|path| Connection::open(path).unwrap());
-    daemon.execute_batch(include_str!("version-1/daemon.sql")).unwrap();
-    gate.execute_batch(include_str!("version-1/gate.sql")).unwrap();
+    let [daemon, gate] = restore(folder.path(), VERSION_1);
     let tables = [&daemon, &gate].map(|database| {
         let names = texts(database, "SELECT name FROM sqlite_schema WHERE type = 'table'");
         names.into_iter().map(|name| (rows(database, &name), name, database)).collect::<Vec<_>>()
     });
 
-    let (store, records) = (Store::open(&path).unwrap(), Records::open(folder.path()).unwrap());
+    let (store, records) = open(folder.path());
     for (before, table, database) in tables.concat() {
         assert_eq!(rows(database, &table), before, "{table}");
     }
@@ -99,17 +115,11 @@ fn the_first_versions_databases_open_whole() {
 fn migrating_them_gives_the_schema_of_a_new_database() {
     let schema = |dumps: [&str; 2]| {
         let folder = TempDir::new().unwrap();
-        let paths = ["stablehand.db", "gate.sqlite"].map(|name| folder.path().join(name));
-        let databases = paths.clone().map(|path| Connection::open(path).unwrap());
-        databases
-            .iter()
-            .zip(dumps)
-            .for_each(|(database, dump)| database.execute_batch(dump).unwrap());
-        drop((Store::open(&paths[0]).unwrap(), Records::open(folder.path()).unwrap()));
+        let databases = restore(folder.path(), dumps);
+        drop(open(folder.path()));
         let sql = "SELECT item.name || ' ' || ifnull(part.name || ' ' || part.type, '')
                    FROM sqlite_schema AS item LEFT JOIN pragma_table_info(item.name) AS part ORDER BY 1";
         databases.map(|database| texts(&database, sql))
     };
-    let filled = [include_str!("version-1/daemon.sql"), include_str!("version-1/gate.sql")];
-    assert_eq!(schema(filled), schema(["", ""]));
+    assert_eq!(schema(VERSION_1), schema(["", ""]));
 }
