@@ -6,6 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use rayon::prelude::*;
 use tempfile::TempDir;
 
 use super::Fault;
@@ -83,10 +84,31 @@ pub fn copy_entry(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()>
 }
 
 pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
+    fill(from, to, copy_entry)
+}
+
+/// Gives `to` each entry of `from` that it lacks. `make` makes one, as [`copy_entry`] would.
+/// Creating thousands of small files is most of a job's overhead, so every core takes part.
+pub fn fill(
+    from: &Path,
+    to: &Path,
+    make: impl Fn(&Path, &Metadata, &Path) -> io::Result<()> + Sync,
+) -> io::Result<()> {
+    let supply = |path: &Path, metadata: &Metadata| match fs::symlink_metadata(to.join(path)) {
+        Ok(there) if there.file_type() == metadata.file_type() => Ok(()),
+        _ => make(&from.join(path), metadata, &to.join(path)),
+    };
     fs::create_dir_all(to)?;
+    let mut leaves = Vec::new();
     walk(from, &mut |path, metadata| {
-        copy_entry(&from.join(path), metadata, &to.join(path)).map(|()| true)
-    })
+        if metadata.is_dir() {
+            supply(path, metadata)?;
+        } else {
+            leaves.push((path.to_owned(), metadata.clone()));
+        }
+        Ok(true)
+    })?;
+    leaves.par_iter().try_for_each(|(path, metadata)| supply(path, metadata))
 }
 
 /// When a file last changed in any way. Unlike its modification time, no program can set this.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::disk::At;
+use super::disk::{self, At};
 use super::folder::{read_json, write_json};
 use super::reuse::Inputs;
 use super::{Fault, TreeId};
@@ -59,13 +59,11 @@ impl Snapshot {
     /// Fills the snapshot with links to files that are only ever replaced, never changed.
     pub fn link_from(&self, frozen: &Path) -> Result<(), Fault> {
         let work = self.work();
-        fs::create_dir_all(&work).at(&work)?;
-        let linked = super::disk::walk(frozen, &mut |path, metadata| {
-            let (from, to) = (frozen.join(path), work.join(path));
-            if !metadata.is_file() || fs::hard_link(&from, &to).is_err() {
-                super::disk::copy_entry(&from, metadata, &to)?;
+        let linked = disk::fill(frozen, &work, |from, metadata, to| {
+            if metadata.is_file() && fs::hard_link(from, to).is_ok() {
+                return Ok(());
             }
-            Ok(true)
+            disk::copy_entry(from, metadata, to)
         });
         linked.at(&work)
     }

@@ -10,10 +10,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use git2::{Oid, Repository};
+use rayon::prelude::*;
 
 use crate::job::disk::{self, At};
 use crate::job::folder::{read_json, write_json};
 use crate::job::{Fault, Source, TreeId};
+
+/// Enough to repay opening the repository.
+const FILES_PER_HANDLE: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Entry {
@@ -28,7 +32,7 @@ enum Entry {
 
 type Entries = BTreeMap<PathBuf, Entry>;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Changes {
     pub written: Vec<PathBuf>,
     /// Whether anything went that did not come back.
@@ -46,7 +50,7 @@ pub fn sync(source: &Source, folder: &Path, stamp: &Path) -> Result<Changes, Fau
     };
     let since = fs::metadata(stamp).ok().map(|metadata| disk::changed_at(&metadata));
 
-    let mut changes = Changes::default();
+    let mut removed = false;
     let swept = disk::walk(folder, &mut |path, metadata| {
         let untouched = since.is_some_and(|since| disk::changed_at(metadata) < since);
         let known = earlier.get(path).copied().filter(|_| untouched);
@@ -55,20 +59,16 @@ pub fn sync(source: &Source, folder: &Path, stamp: &Path) -> Result<Changes, Fau
         if keep {
             missing.remove(path);
         } else {
-            changes.removed |= wanted.is_none() || metadata.is_dir();
+            removed |= wanted.is_none() || metadata.is_dir();
             outwait(metadata);
             disk::remove(&folder.join(path))?;
         }
         Ok(keep)
     });
     swept.at(folder)?;
-    // In this order a folder comes before its contents, so no path leads through a link.
-    for (path, entry) in missing {
-        write(&repository, entry, &folder.join(&path))?;
-        changes.written.push(path);
-    }
+    write_all(&source.repository, &missing, folder)?;
     write_json(stamp, &source.tree).at(stamp)?;
-    Ok(changes)
+    Ok(Changes { written: missing.into_keys().collect(), removed })
 }
 
 fn unreadable(error: git2::Error) -> Fault {
@@ -121,6 +121,19 @@ fn outwait(replaced: &Metadata) {
     if let Some(age) = replaced.modified().ok().and_then(|time| time.elapsed().ok()) {
         std::thread::sleep(Duration::from_millis(1020).saturating_sub(age));
     }
+}
+
+fn write_all(repository: &Path, entries: &Entries, folder: &Path) -> Result<(), Fault> {
+    let write_each = |entries: &[(&PathBuf, &Entry)]| {
+        // A handle cannot be shared between threads.
+        let repository = Repository::open(repository).map_err(unreadable)?;
+        entries.iter().try_for_each(|(path, entry)| write(&repository, **entry, &folder.join(path)))
+    };
+    // Every folder comes before its contents and before any link, so no path leads through one.
+    let (folders, leaves): (Vec<_>, Vec<_>) =
+        entries.iter().partition(|(_, entry)| **entry == Entry::Folder);
+    write_each(&folders)?;
+    leaves.par_chunks(FILES_PER_HANDLE).try_for_each(write_each)
 }
 
 fn write(repository: &Repository, entry: Entry, path: &Path) -> Result<(), Fault> {

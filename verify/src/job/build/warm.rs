@@ -109,10 +109,5 @@ fn mirror(from: &Path, to: &Path, since: Option<(i64, i64)>) -> io::Result<()> {
         }
         Ok(true)
     })?;
-    disk::walk(from, &mut |path, original| {
-        if fs::symlink_metadata(to.join(path)).is_err() {
-            disk::copy_entry(&from.join(path), original, &to.join(path))?;
-        }
-        Ok(true)
-    })
+    disk::fill(from, to, disk::copy_entry)
 }
