@@ -90,12 +90,13 @@ fn main() -> Result<()> {
 fn compare(trial: &Trial, commits: &[String], levels: &[usize]) -> Result<()> {
     let mut verified = HashSet::new();
     let mut best = levels.first().copied().filter(|_| levels.len() == 1);
-    let (mut ratios, mut disagreements) = (Vec::new(), 0);
+    let (mut costs, mut disagreements) = (Costs::default(), 0);
     for commit in commits {
         let parent = git(&trial.repository, &["rev-parse", &format!("{commit}^")])?;
         if verified.insert(parent.clone()) {
             let baseline = trial.gate(&parent, &[])?;
             println!("baseline {parent:.10}\n  {}", describe(&baseline));
+            costs.tips += baseline.report.gpu_seconds;
             if best.is_none() {
                 best = fastest(trial, &baseline, levels)?;
             }
@@ -110,22 +111,45 @@ fn compare(trial: &Trial, commits: &[String], levels: &[usize]) -> Result<()> {
             println!("  DISAGREEMENT: gate {:?}, ctest {:?}", gated.answer(), plain.answer);
             disagreements += 1;
         }
-        ratios.extend(
-            (plain.gpu_seconds > 0.0).then(|| plain.gpu_seconds / gated.report.gpu_seconds),
-        );
+        if plain.gpu_seconds > 0.0 {
+            costs.commits.push((plain.gpu_seconds, gated.report.gpu_seconds));
+        }
     }
     println!(
         "{} of {} have the same verdict and failing tests",
         commits.len() - disagreements,
         commits.len()
     );
-    ratios.sort_by(f64::total_cmp);
-    if !ratios.is_empty() {
-        let median = ratios[(ratios.len() - 1) / 2];
-        println!("ctest's GPU-seconds over the gate's: {median:.1} at the median of {ratios:.1?}");
-    }
+    costs.print();
     ensure!(disagreements == 0, "the gate and ctest disagree");
     Ok(())
+}
+
+/// In GPU-seconds.
+#[derive(Default)]
+struct Costs {
+    /// For each commit, what `ctest` took and what the gate took.
+    commits: Vec<(f64, f64)>,
+    /// What verifying the parents took.
+    tips: f64,
+}
+
+impl Costs {
+    /// A commit that needs no device has an infinite ratio, so the sums are given too.
+    fn print(&self) {
+        let mut ratios: Vec<_> = self.commits.iter().map(|(plain, gate)| plain / gate).collect();
+        ratios.sort_by(f64::total_cmp);
+        let Some(median) = ratios.get(ratios.len().saturating_sub(1) / 2) else { return };
+        println!("ctest's GPU-seconds over the gate's: {median:.1} at the median of {ratios:.1?}");
+        let plain: f64 = self.commits.iter().map(|(plain, _)| plain).sum();
+        let gate: f64 = self.commits.iter().map(|(_, gate)| gate).sum();
+        println!(
+            "in all: {plain:.2} over {gate:.2}, or {:.1}; with {:.2} for the parents, {:.1}",
+            plain / gate,
+            self.tips,
+            plain / (gate + self.tips)
+        );
+    }
 }
 
 /// A level at which tests starve each other of memory is no use, however fast it is.
