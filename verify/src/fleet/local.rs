@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use super::inventory::RecentInventory;
 use super::{
     Check, Demand, Executor, FleetConfig, OUTPUT, Offer, Order, Refusal, Runner, SPEC, Sighting,
     Ticket,
@@ -16,25 +17,18 @@ use crate::gpu::{Device, Inventory, Probe};
 use crate::job::check_sandbox;
 use crate::verdict::Hardware;
 
-/// A pass is reused only on the driver that gave it, so the list must not grow old.
-const INVENTORY_LIFE: Duration = Duration::from_secs(60);
-
 pub(super) struct Local {
     config: FleetConfig,
     program: PathBuf,
-    inventory: Option<(Instant, Inventory)>,
+    inventory: RecentInventory,
     /// Kept only to be reaped.
     children: Vec<Child>,
 }
 
 impl Local {
     pub fn new(config: FleetConfig, program: &Path) -> Self {
-        Self { config, program: program.to_owned(), inventory: None, children: Vec::new() }
-    }
-
-    fn inventory(&mut self) -> &Inventory {
-        self.inventory.take_if(|(taken, _)| taken.elapsed() > INVENTORY_LIFE);
-        &self.inventory.get_or_insert_with(|| (Instant::now(), Probe::new(&self.program).list())).1
+        let inventory = RecentInventory::new(Probe::new(program));
+        Self { config, program: program.to_owned(), inventory, children: Vec::new() }
     }
 
     /// The child stays in our process group, so that Ctrl-C in a terminal reaches it too.
@@ -75,7 +69,7 @@ fn pid(ticket: &Ticket) -> Option<Pid> {
 
 impl Executor for Local {
     fn runners(&mut self) -> Result<Vec<Runner>, Refusal> {
-        Ok(self.inventory().devices.iter().map(runner).collect())
+        Ok(self.inventory.get(Instant::now()).devices.iter().map(runner).collect())
     }
 
     fn offer(&mut self, demand: &Demand) -> Result<Offer, Refusal> {
@@ -87,7 +81,7 @@ impl Executor for Local {
             )));
         }
         let Some(need) = &demand.gpu else { return Ok(Offer::default()) };
-        let Inventory { devices, reason } = self.inventory();
+        let Inventory { devices, reason } = self.inventory.get(Instant::now());
         let fit: Vec<_> = devices.iter().filter(|device| need.accepts(device)).collect();
         if fit.len() < need.count as usize {
             let names: Vec<_> = devices.iter().map(|device| device.name.as_str()).collect();
@@ -124,6 +118,10 @@ impl Executor for Local {
 
     fn sight(&mut self, tickets: &[Ticket]) -> Vec<Sighting> {
         self.children.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
+        // Whichever job ends next, its lane will ask for the devices.
+        if !tickets.is_empty() {
+            self.inventory.renew(Instant::now());
+        }
         let sight = |ticket: &Ticket| match (ticket.has_living_child(), pid(ticket)) {
             (true, _) => Sighting::Running,
             (false, None) => Sighting::Absent,

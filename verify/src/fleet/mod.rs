@@ -1,6 +1,7 @@
 //! The machines that run jobs: this one, or a Slurm cluster.
 
 mod config;
+mod inventory;
 mod local;
 mod slurm;
 
