@@ -115,6 +115,8 @@ impl Probe {
         let mut child = Command::new(&self.program)
             .arg(PROBE_COMMAND)
             .args(uuid)
+            // The check has one stream, and a context with one work queue is quicker to make.
+            .env("CUDA_DEVICE_MAX_CONNECTIONS", "1")
             .stdin(Stdio::null())
             .stdout(answer.try_clone()?)
             .stderr(complaints.try_clone()?)
