@@ -91,7 +91,11 @@ impl Mount {
 pub fn check_sandbox(host: &Host) -> Result<PathBuf, Fault> {
     let advice = "install bubblewrap and allow it user namespaces, or set `sandbox = false`";
     let found = search_path(host).map(|folder| folder.join("bwrap")).find(|file| file.is_file());
-    let found = found.ok_or_else(|| Fault::Machine(format!("bwrap was not found; {advice}")))?;
+    let found = found.ok_or_else(|| {
+        // These are not the caller's PATH, where it may well be.
+        let searched: Vec<_> = search_path(host).map(|it| it.display().to_string()).collect();
+        Fault::Machine(format!("bwrap is in none of {}; {advice}", searched.join(", ")))
+    })?;
     run_true(grant(&mut confined(&found), host))
         .map_err(|error| Fault::Machine(format!("the sandbox fails ({error}); {advice}")))?;
     Ok(found)
