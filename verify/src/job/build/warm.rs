@@ -104,6 +104,7 @@ fn mirror(from: &Path, to: &Path, since: Option<(i64, i64)>) -> io::Result<()> {
         let Some(original) = original else { return disk::remove(&to.join(path)).map(|()| false) };
         let untouched = since.is_some_and(|since| disk::changed_at(&original) < since);
         if !(copy.is_dir() || untouched && looks(&original) == looks(copy)) {
+            // Made beside the old copy, the new one cannot get its inode, by which digests are kept.
             disk::copy_entry(&from.join(path), &original, &staged)?;
             fs::rename(&staged, to.join(path))?;
         }
