@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::ops::Range;
+use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 
 use git2::{Oid, Repository, Signature, Time};
@@ -14,7 +14,7 @@ use tempfile::TempDir;
 use super::generate::{self, Files};
 use crate::support::{isolated, stderr, stdout};
 
-const USUAL_SEEDS: Range<u64> = 0..600;
+const USUAL_SEEDS: RangeInclusive<u64> = 0..=599;
 
 /// Histories that longer runs found the engine wrong on. Changing the generator voids them.
 const PAST_FAULTS: [u64; 4] = [924, 6128, 12163, 14490];
@@ -90,10 +90,8 @@ fn commit(repo: &Repository, message: &str, files: &Files, parent: Option<Oid>) 
     repo.commit(None, &who, &who, message, &tree, &Vec::from_iter(&parent)).unwrap()
 }
 
-fn seeds() -> Range<u64> {
-    let Ok(range) = std::env::var("STABLEHAND_SEEDS") else { return USUAL_SEEDS };
-    let (start, end) = range.split_once("..").expect("STABLEHAND_SEEDS is START..END");
-    start.parse().unwrap()..end.parse().unwrap()
+fn seeds() -> RangeInclusive<u64> {
+    crate::support::seeds::chosen(USUAL_SEEDS)
 }
 
 #[test]

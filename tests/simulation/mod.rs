@@ -17,8 +17,8 @@ use std::sync::Mutex;
 use oracle::Violation;
 use trace::{Tally, Trace};
 
-/// One seed, as in `17`, or a range, as in `1-1000`.
-const SEEDS: &str = "STABLEHAND_SEEDS";
+use crate::support::seeds::{self, VARIABLE};
+
 const QUICK_SET: RangeInclusive<u64> = 1..=16;
 
 /// What a set of seeds must have come across, or its passing would say little.
@@ -52,19 +52,11 @@ fn play(seed: u64) -> (Trace, Result<(), Violation>) {
     (trace, verdict.unwrap_or_else(|_| Err(Violation::new("panic", "see above"))))
 }
 
-fn chosen_seeds() -> Option<RangeInclusive<u64>> {
-    let seeds = std::env::var(SEEDS).ok()?;
-    let (first, last) = seeds.split_once('-').unwrap_or((&seeds, &seeds));
-    let number = |text: &str| text.trim().parse().expect("a seed, as in 17, or a range: 1-1000");
-    Some(number(first)..=number(last))
-}
-
 #[test]
 #[expect(clippy::print_stderr, reason = "a long run shows its progress, and a replay its story")]
 fn the_guarantees_hold_under_faults() {
-    let seeds = chosen_seeds().unwrap_or(QUICK_SET);
+    let seeds = seeds::chosen(QUICK_SET);
     let count = seeds.clone().count();
-    assert!(count > 0, "{SEEDS} names no seed");
     let (waiting, found) = (Mutex::new(seeds), Mutex::new((Tally::new(), Vec::new())));
     let next = || waiting.lock().unwrap().next();
     let work = || {
@@ -75,7 +67,7 @@ fn the_guarantees_hold_under_faults() {
             }
             let (tally, failures) = &mut *found.lock().unwrap();
             trace.tally().into_iter().for_each(|(kind, n)| *tally.entry(kind).or_default() += n);
-            let verdict = verdict.map_err(|violation| format!("{SEEDS}={seed} {violation}"));
+            let verdict = verdict.map_err(|violation| format!("{VARIABLE}={seed} {violation}"));
             eprintln!(
                 "{}",
                 verdict.clone().map_or_else(|fault| fault, |()| format!("{seed} holds"))

@@ -1,4 +1,6 @@
-//! What all the tests share: the binary, and git without the machine's configuration.
+//! What all the tests share: the binary, seeds, and git without the machine's configuration.
+
+pub mod seeds;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
