@@ -3,8 +3,8 @@
 mod board;
 mod contract;
 mod gate;
+mod git;
 mod hardening;
-mod history;
 mod jobs;
 mod load;
 mod local;

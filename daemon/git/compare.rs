@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Result;
 use super::conflict::shorten;
+use super::diff::{self, TreePair};
 use super::objects::Objects;
 use super::patch::{self, WITH_CONTEXT, WITHOUT_CONTEXT};
 use super::pick::Replay;
-use super::repository::{find_commit, merge_base, span_of, tree_of};
-use super::tree::{self, Path, Span};
+use super::repository::{find_commit, merge_base, tree_of, trees_of};
+use super::tree::{self, Path};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case", tag = "result", content = "files")]
@@ -35,19 +36,19 @@ pub struct FileDifference {
 pub fn compare(repo: &Repository, sources: &[Oid], base: Oid, head: Oid) -> Result<Comparison> {
     let objects = Objects::new(repo)?;
     let fork = merge_base(repo, base, head)?;
-    let backport = Span { old: Some(tree_of(repo, fork)?), new: tree_of(repo, head)? };
+    let backport = TreePair { old: Some(tree_of(repo, fork)?), new: tree_of(repo, head)? };
     // A clean pick is the best yardstick, since it has followed the branch's renames.
     let replay = Replay::run(&objects, fork, sources)?;
-    let picked = replay.steps.last().filter(|_| replay.stopped.is_none()).map(|step| step.tree);
+    let picked = replay.applied.last().filter(|_| replay.stopped.is_none()).map(|pick| pick.tree);
     let original = match picked {
         Some(tree) if tree == backport.new => return Ok(Comparison::Same),
-        Some(tree) => vec![Span { new: tree, ..backport }],
-        None => spans(repo, sources)?,
+        Some(tree) => vec![TreePair { new: tree, ..backport }],
+        None => tree_pairs(repo, sources)?,
     };
     let mut files = BTreeMap::<Path, [FileEdit; 2]>::new();
-    for (side, spans) in [original, vec![backport]].into_iter().enumerate() {
-        for span in spans {
-            for change in tree::changes(&objects, span)? {
+    for (side, tree_pairs) in [original, vec![backport]].into_iter().enumerate() {
+        for trees in tree_pairs {
+            for change in diff::changes(&objects, trees)? {
                 files.entry(change.path.clone()).or_default()[side].add(&objects, &change)?;
             }
         }
@@ -57,17 +58,17 @@ pub fn compare(repo: &Repository, sources: &[Oid], base: Oid, head: Oid) -> Resu
     Ok(if differences.is_empty() { Comparison::Same } else { Comparison::Differs(differences) })
 }
 
-/// What the commits change, with each run of consecutive ones as a single step.
-pub(super) fn spans(repo: &Repository, commits: &[Oid]) -> Result<Vec<Span>> {
-    let mut spans = Vec::<Span>::new();
+/// What the commits change, with each run of consecutive ones as a single pick.
+pub(super) fn tree_pairs(repo: &Repository, commits: &[Oid]) -> Result<Vec<TreePair>> {
+    let mut tree_pairs = Vec::<TreePair>::new();
     for &commit in commits {
-        let span = span_of(repo, &find_commit(repo, commit)?)?;
-        match spans.last_mut() {
-            Some(last) if Some(last.new) == span.old => last.new = span.new,
-            _ => spans.push(span),
+        let trees = trees_of(repo, &find_commit(repo, commit)?)?;
+        match tree_pairs.last_mut() {
+            Some(last) if Some(last.new) == trees.old => last.new = trees.new,
+            _ => tree_pairs.push(trees),
         }
     }
-    Ok(spans)
+    Ok(tree_pairs)
 }
 
 #[derive(Default)]
@@ -77,7 +78,7 @@ struct FileEdit {
 }
 
 impl FileEdit {
-    fn add(&mut self, objects: &Objects, change: &tree::Change) -> Result<()> {
+    fn add(&mut self, objects: &Objects, change: &diff::FileChange) -> Result<()> {
         self.ids.push(patch::id(objects, std::slice::from_ref(change), WITH_CONTEXT)?);
         for line in patch::lines(objects, change, WITHOUT_CONTEXT)? {
             let text = String::from_utf8_lossy(&line.text);

@@ -1,12 +1,10 @@
 //! Conflicts as they are stored and shown.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
 use super::Result;
-use super::merge::xdiff::{self, LONG_MARKER, Style};
-use super::merge::{Clash, is_binary};
+use super::merge::xdiff::{self, LONG_MARKER, Style, is_binary};
+use super::merge::{ConflictKind, Unmerged};
 use super::objects::Objects;
 use super::tree::{Entry, show};
 use crate::text::clip;
@@ -14,36 +12,6 @@ use crate::text::clip;
 const MOST_HUNKS: usize = 5;
 const MOST_LINES_A_SIDE: usize = 8;
 const LONGEST_LINE: usize = 160;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ConflictKind {
-    Content,
-    #[serde(rename = "add/add")]
-    AddAdd,
-    #[serde(rename = "modify/delete")]
-    ModifyDelete,
-    #[serde(rename = "rename/delete")]
-    RenameDelete,
-    #[serde(rename = "rename/rename")]
-    RenameRename,
-    #[serde(rename = "file/directory")]
-    FileDirectory,
-    DirectoryRename,
-    AmbiguousRename,
-    Binary,
-    Mode,
-    Type,
-    Symlink,
-    Submodule,
-    Attribute,
-}
-
-impl fmt::Display for ConflictKind {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        self.serialize(formatter)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PathConflict {
@@ -64,26 +32,26 @@ pub struct Hunk {
     pub text: String,
 }
 
-pub(super) fn describe(objects: &Objects, clashes: &[Clash]) -> Result<Vec<PathConflict>> {
-    let describe = |clash: &Clash| {
-        let mut hunks = hunks(objects, clash)?;
+pub(super) fn describe(objects: &Objects, conflicts: &[Unmerged]) -> Result<Vec<PathConflict>> {
+    let describe = |conflict: &Unmerged| {
+        let mut hunks = hunks(objects, conflict)?;
         let hunk_count = hunks.len();
         hunks.truncate(MOST_HUNKS);
-        let (path, note) = (show(&clash.path), clash.note.clone());
-        Ok(PathConflict { path, kind: clash.kind, hunks, hunk_count, note })
+        let (path, note) = (show(&conflict.path), conflict.note.clone());
+        Ok(PathConflict { path, kind: conflict.kind, hunks, hunk_count, note })
     };
-    clashes.iter().map(describe).collect()
+    conflicts.iter().map(describe).collect()
 }
 
-fn hunks(objects: &Objects, clash: &Clash) -> Result<Vec<Hunk>> {
-    if !matches!(clash.kind, ConflictKind::Content | ConflictKind::AddAdd) {
+fn hunks(objects: &Objects, conflict: &Unmerged) -> Result<Vec<Hunk>> {
+    if !matches!(conflict.kind, ConflictKind::Content | ConflictKind::AddAdd) {
         return Ok(Vec::new());
     }
     let read = |entry: Option<Entry>| match entry {
         Some(entry) if entry.mode.is_regular() => objects.read(entry.id),
         _ => Ok(Vec::new()),
     };
-    let versions = clash.versions;
+    let versions = conflict.versions;
     let texts = [&read(versions.base)?[..], &read(versions.ours)?, &read(versions.theirs)?];
     if texts.iter().any(|text| is_binary(text)) {
         return Ok(Vec::new());

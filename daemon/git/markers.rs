@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::objects::Objects;
 use super::patch::{self, WITHOUT_CONTEXT};
-use super::repository::span_since;
-use super::{Result, tree};
+use super::repository::trees_since;
+use super::{Result, diff, tree};
 
 const USUAL_LENGTH: usize = 7;
 
@@ -22,7 +22,7 @@ pub struct Marker {
 pub fn added_markers(repo: &Repository, base: Oid, head: Oid) -> Result<Vec<Marker>> {
     let objects = Objects::new(repo)?;
     let (mut added, mut removed) = (Vec::new(), Vec::new());
-    for change in tree::changes(&objects, span_since(repo, base, head)?)? {
+    for change in diff::changes(&objects, trees_since(repo, base, head)?)? {
         let mut lines = patch::lines(&objects, &change, WITHOUT_CONTEXT)?;
         lines.retain(|line| shape(&line.text).is_some());
         let shapes: Vec<_> = lines.iter().filter_map(|line| shape(&line.text)).collect();

@@ -6,8 +6,9 @@
 mod commit;
 mod compare;
 mod conflict;
+mod diff;
 mod error;
-mod history;
+mod log;
 mod markers;
 mod merge;
 mod message;
@@ -24,13 +25,14 @@ mod tree;
 
 pub use commit::Committer;
 pub use compare::{Comparison, FileDifference, compare};
-pub use conflict::{ConflictKind, Hunk, PathConflict};
+pub use conflict::{Hunk, PathConflict};
 pub use error::{Error, Result};
-pub use history::{
+pub use log::{
     Audit, Backport, Evidence, Link, MergeMethod, Merged, Original, Presence, Reverts, Sighting,
     audit, audit_range, find_merged, merged_commits, oldest_first, presence,
 };
 pub use markers::{Marker, added_markers};
+pub use merge::ConflictKind;
 pub use message::{pull_number, pull_numbers, without_numbers};
 pub use patch::{Size, change_id};
 pub use pick::{Conflict, Merge, Pick, Picked, Trial, merge, pick, pick_with_markers, try_pick};

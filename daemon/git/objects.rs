@@ -7,10 +7,10 @@ use std::sync::Once;
 
 use git2::{ObjectType, Odb, Oid, Repository};
 
-use super::tree::Tree;
+use super::tree::{Entry, Tree, components};
 use super::{Error, Result};
 
-/// Enough for the folders that neighbouring commits share, which is what a walk reads again.
+/// Enough for the directories that neighbouring commits share, which is what a walk reads again.
 const CACHED_TREES: usize = 4096;
 
 pub struct Objects<'r> {
@@ -42,7 +42,7 @@ impl<'r> Objects<'r> {
         }
     }
 
-    /// The tree `id`. A folder that does not exist reads as an empty one.
+    /// The tree `id`. A directory that does not exist reads as an empty one.
     pub fn tree(&self, id: Option<Oid>) -> Result<Rc<Tree>> {
         let Some(id) = id else { return Ok(Rc::default()) };
         let mut trees = self.trees.borrow_mut();
@@ -55,6 +55,15 @@ impl<'r> Objects<'r> {
         let tree = Rc::new(Tree::parse(self.read(id)?).ok_or(Error::MalformedTree(id))?);
         trees.insert(id, Rc::clone(&tree));
         Ok(tree)
+    }
+
+    pub fn find(&self, root: Oid, path: &[u8]) -> Result<Option<Entry>> {
+        let mut entry = Entry::directory(root);
+        for name in components(path) {
+            let Some(inner) = self.tree(Some(entry.id))?.get(name) else { return Ok(None) };
+            entry = inner;
+        }
+        Ok(Some(entry))
     }
 
     pub fn add(&self, kind: ObjectType, data: Vec<u8>) -> Result<Oid> {

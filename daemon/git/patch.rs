@@ -6,10 +6,11 @@ use git2::{DiffOptions, ObjectType, Oid, Patch, Repository};
 use serde::{Deserialize, Serialize};
 
 use super::Result;
-use super::merge::is_binary;
+use super::diff::{self, FileChange};
+use super::merge::xdiff::is_binary;
 use super::objects::Objects;
-use super::repository::span_since;
-use super::tree::{self, Change, Entry, Mode};
+use super::repository::trees_since;
+use super::tree::{Entry, Mode};
 
 /// Equal lines with equal surroundings are the same change.
 pub const WITH_CONTEXT: u32 = 3;
@@ -41,10 +42,10 @@ pub struct Replacement {
 /// the lines around the change differ. Unlike in `git patch-id`, white space counts.
 pub fn change_id(repo: &Repository, base: Oid, head: Oid) -> Result<Oid> {
     let objects = Objects::new(repo)?;
-    id(&objects, &tree::changes(&objects, span_since(repo, base, head)?)?, WITH_CONTEXT)
+    id(&objects, &diff::changes(&objects, trees_since(repo, base, head)?)?, WITH_CONTEXT)
 }
 
-pub fn id(objects: &Objects, changes: &[Change], context: u32) -> Result<Oid> {
+pub fn id(objects: &Objects, changes: &[FileChange], context: u32) -> Result<Oid> {
     let mut data = Vec::new();
     for change in changes {
         data.extend([b"\0", &change.path[..], b"\0"].concat());
@@ -55,7 +56,7 @@ pub fn id(objects: &Objects, changes: &[Change], context: u32) -> Result<Oid> {
     Ok(Oid::hash_object(ObjectType::Blob, &data)?)
 }
 
-pub fn size(objects: &Objects, changes: &[Change]) -> Result<Size> {
+pub fn size(objects: &Objects, changes: &[FileChange]) -> Result<Size> {
     let mut size = Size { files: changes.len(), ..Size::default() };
     for change in changes {
         for line in lines(objects, change, WITHOUT_CONTEXT)? {
@@ -80,7 +81,7 @@ fn diff<'t>(old: &'t [u8], new: &'t [u8], context: u32) -> Result<Patch<'t>> {
     Ok(Patch::from_buffers(old, None, new, None, Some(&mut options))?)
 }
 
-pub fn lines(objects: &Objects, change: &Change, context: u32) -> Result<Vec<Line>> {
+pub fn lines(objects: &Objects, change: &FileChange, context: u32) -> Result<Vec<Line>> {
     let fact = |text: String| Line { sign: '!', text: text.into_bytes(), number: None };
     let sides = [change.old, change.new];
     let mut lines = Vec::new();

@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::commit::{Committer, write_pick};
 use super::conflict::{PathConflict, describe};
-use super::merge::{Clash, Outcome, Trees, merge_trees};
+use super::merge::edit::{Edits, edit_tree};
+use super::merge::{ConflictKind, MergedTree, Trees, Unmerged, merge_trees};
 use super::objects::Objects;
-use super::repository::{find_commit, merge_bases, span_of, tree_of};
-use super::tree::{self, Edits, Entry, Mode};
-use super::{ConflictKind, Result, oid};
+use super::repository::{find_commit, merge_bases, tree_of, trees_of};
+use super::tree::{Entry, Mode};
+use super::{Result, oid};
 
 /// Carries conflict markers for the conflicts that cannot hold any, such as a deleted file.
 const UNRESOLVED: &str = "UNRESOLVED-CONFLICTS";
@@ -69,7 +70,7 @@ pub fn pick(repo: &Repository, onto: Oid, sources: &[Oid], committer: &Committer
     let replay = Replay::run(&objects, onto, sources)?;
     Ok(match replay.trial(&objects)? {
         Trial::Clean { tree, skipped } => {
-            let commit = commit_all(&objects, onto, &replay.steps, committer)?;
+            let commit = commit_all(&objects, onto, &replay.applied, committer)?;
             Pick::Clean(Picked { commit, tree, skipped })
         }
         Trial::Empty => Pick::Empty,
@@ -92,10 +93,10 @@ pub fn pick_with_markers(
     committer: &Committer,
 ) -> Result<Oid> {
     let objects = Objects::new(repo)?;
-    let (mut tree, mut steps, mut unmarked) = (tree_of(repo, onto)?, Vec::new(), String::new());
+    let (mut tree, mut applied, mut unmarked) = (tree_of(repo, onto)?, Vec::new(), String::new());
     for &source in sources {
-        let outcome = apply(&objects, tree, source)?;
-        for conflict in describe(&objects, &outcome.clashes)? {
+        let result = apply(&objects, tree, source)?;
+        for conflict in describe(&objects, &result.conflicts)? {
             if conflict.kind != ConflictKind::Content {
                 let note = conflict.note.as_deref().unwrap_or("both sides have their own");
                 unmarked += &format!("{} ({}): {note}\n", conflict.path, conflict.kind);
@@ -107,23 +108,23 @@ pub fn pick_with_markers(
             let id = objects.add(ObjectType::Blob, text.into_bytes())?;
             edits.insert(UNRESOLVED.into(), Some(Entry { mode: Mode::File, id }));
         }
-        let marked = tree::edit(&objects, outcome.tree, &edits)?.tree;
+        let marked = edit_tree(&objects, result.tree, &edits)?.tree;
         if std::mem::replace(&mut tree, marked) != marked {
-            steps.push(Step { source, tree });
+            applied.push(Applied { source, tree });
         }
     }
-    commit_all(&objects, onto, &steps, committer)
+    commit_all(&objects, onto, &applied, committer)
 }
 
 /// Merges the commit `head` into the commit `base`. A clean tree is written to the repository.
 pub fn merge(repo: &Repository, base: Oid, head: Oid) -> Result<Merge> {
     let objects = Objects::new(repo)?;
-    let outcome = merge_commits(&objects, &[base], tree_of(repo, base)?, head)?;
-    if !outcome.clashes.is_empty() {
-        return Ok(Merge::Conflict(describe(&objects, &outcome.clashes)?));
+    let result = merge_commits(&objects, &[base], tree_of(repo, base)?, head)?;
+    if !result.conflicts.is_empty() {
+        return Ok(Merge::Conflict(describe(&objects, &result.conflicts)?));
     }
-    objects.save(outcome.tree)?;
-    Ok(Merge::Clean { tree: outcome.tree })
+    objects.save(result.tree)?;
+    Ok(Merge::Clean { tree: result.tree })
 }
 
 /// Merges `head` into `ours`, the tree of a merge of `merged`. Several common ancestors are first
@@ -133,34 +134,39 @@ pub(super) fn merge_commits(
     merged: &[Oid],
     ours: Oid,
     head: Oid,
-) -> Result<Outcome> {
+) -> Result<MergedTree> {
     let mut ancestors = merge_bases(objects.repo, &[&[head], merged].concat())?;
     ancestors.reverse();
     let mut base = tree_of(objects.repo, ancestors[0])?;
     for next in 1..ancestors.len() {
-        let outcome = merge_commits(objects, &ancestors[..next], base, ancestors[next])?;
-        if !outcome.clashes.is_empty() {
-            return Ok(outcome);
+        let result = merge_commits(objects, &ancestors[..next], base, ancestors[next])?;
+        if !result.conflicts.is_empty() {
+            return Ok(result);
         }
-        base = outcome.tree;
+        base = result.tree;
     }
     merge_trees(objects, Trees { base: Some(base), ours, theirs: tree_of(objects.repo, head)? })
 }
 
-fn apply(objects: &Objects, ours: Oid, source: Oid) -> Result<Outcome> {
-    let span = span_of(objects.repo, &find_commit(objects.repo, source)?)?;
-    merge_trees(objects, Trees { base: span.old, ours, theirs: span.new })
+fn apply(objects: &Objects, ours: Oid, source: Oid) -> Result<MergedTree> {
+    let trees = trees_of(objects.repo, &find_commit(objects.repo, source)?)?;
+    merge_trees(objects, Trees { base: trees.old, ours, theirs: trees.new })
 }
 
-fn commit_all(objects: &Objects, onto: Oid, steps: &[Step], committer: &Committer) -> Result<Oid> {
-    steps.iter().try_fold(onto, |parent, step| {
-        objects.save(step.tree)?;
-        let source = find_commit(objects.repo, step.source)?;
-        write_pick(objects.repo, &source, parent, step.tree, committer)
+fn commit_all(
+    objects: &Objects,
+    onto: Oid,
+    applied: &[Applied],
+    committer: &Committer,
+) -> Result<Oid> {
+    applied.iter().try_fold(onto, |parent, pick| {
+        objects.save(pick.tree)?;
+        let source = find_commit(objects.repo, pick.source)?;
+        write_pick(objects.repo, &source, parent, pick.tree, committer)
     })
 }
 
-pub(super) struct Step {
+pub(super) struct Applied {
     pub source: Oid,
     pub tree: Oid,
 }
@@ -168,34 +174,34 @@ pub(super) struct Step {
 /// Picks made in memory, up to the first conflict.
 pub(super) struct Replay {
     onto: Oid,
-    pub steps: Vec<Step>,
+    pub applied: Vec<Applied>,
     pub skipped: Vec<Oid>,
-    pub stopped: Option<(Oid, Vec<Clash>)>,
+    pub stopped: Option<(Oid, Vec<Unmerged>)>,
 }
 
 impl Replay {
     pub fn run(objects: &Objects, onto: Oid, sources: &[Oid]) -> Result<Self> {
         let mut tree = find_commit(objects.repo, onto)?.tree_id();
-        let mut replay = Self { onto, steps: Vec::new(), skipped: Vec::new(), stopped: None };
+        let mut replay = Self { onto, applied: Vec::new(), skipped: Vec::new(), stopped: None };
         for &source in sources {
-            let outcome = apply(objects, tree, source)?;
-            if !outcome.clashes.is_empty() {
-                replay.stopped = Some((source, outcome.clashes));
+            let result = apply(objects, tree, source)?;
+            if !result.conflicts.is_empty() {
+                replay.stopped = Some((source, result.conflicts));
                 break;
-            } else if outcome.tree == tree {
+            } else if result.tree == tree {
                 replay.skipped.push(source);
             } else {
-                tree = outcome.tree;
-                replay.steps.push(Step { source, tree });
+                tree = result.tree;
+                replay.applied.push(Applied { source, tree });
             }
         }
         Ok(replay)
     }
 
     fn trial(&self, objects: &Objects) -> Result<Trial> {
-        if let Some((source, clashes)) = &self.stopped {
-            let picked = self.steps.iter().map(|step| step.source).collect();
-            let paths = describe(objects, clashes)?;
+        if let Some((source, conflicts)) = &self.stopped {
+            let picked = self.applied.iter().map(|pick| pick.source).collect();
+            let paths = describe(objects, conflicts)?;
             return Ok(Trial::Conflict(Conflict {
                 onto: self.onto,
                 source: *source,
@@ -205,7 +211,7 @@ impl Replay {
         }
         // Commits that undo each other leave nothing to review either.
         let start = tree_of(objects.repo, self.onto)?;
-        let tree = self.steps.last().map(|step| step.tree).filter(|&tree| tree != start);
+        let tree = self.applied.last().map(|pick| pick.tree).filter(|&tree| tree != start);
         Ok(tree.map_or(Trial::Empty, |tree| Trial::Clean { tree, skipped: self.skipped.clone() }))
     }
 }

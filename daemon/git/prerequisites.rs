@@ -9,13 +9,14 @@ use std::ops::Range;
 use git2::{Oid, Repository};
 use serde::{Deserialize, Serialize};
 
-use super::history::{Evidence, Log, Record};
-use super::merge::Clash;
+use super::diff;
+use super::log::{Evidence, Log, LogEntry};
+use super::merge::Unmerged;
 use super::objects::Objects;
 use super::patch::{self, Replacement, Size};
 use super::pick::Replay;
 use super::repository::{find_commit, range};
-use super::tree::{self, Entry};
+use super::tree::Entry;
 use super::{ConflictKind, Result, message, oid};
 
 /// A longer list is no help to anybody.
@@ -41,10 +42,10 @@ pub fn prerequisites(repo: &Repository, onto: Oid, sources: &[Oid]) -> Result<Ve
         return Ok(Vec::new());
     }
     let describe = |commit| {
-        let record = Record::read(repo, commit)?;
-        let size = patch::size(&objects, &tree::changes(&objects, record.span(repo)?)?)?;
-        let title = message::without_numbers(record.subject()).to_owned();
-        Ok(Prerequisite { commit, number: record.number(), title, size })
+        let entry = LogEntry::read(repo, commit)?;
+        let size = patch::size(&objects, &diff::changes(&objects, entry.trees(repo)?)?)?;
+        let title = message::without_numbers(entry.subject()).to_owned();
+        Ok(Prerequisite { commit, number: entry.number(), title, size })
     };
     Search::new(&objects, onto, sources)?.run()?.into_iter().map(describe).collect()
 }
@@ -72,8 +73,9 @@ impl<'a> Search<'a> {
     }
 
     fn run(&self) -> Result<Vec<Oid>> {
-        let claims = self.target.records.iter().flat_map(|record| record.claims(self.objects.repo));
-        let carried: HashSet<_> = claims
+        let references =
+            self.target.entries.iter().flat_map(|entry| entry.references(self.objects.repo));
+        let carried: HashSet<_> = references
             .filter(|(evidence, _)| *evidence != Evidence::Title)
             .map(|(_, key)| key)
             .collect();
@@ -87,35 +89,35 @@ impl<'a> Search<'a> {
             if chosen.len() > MOST {
                 break;
             }
-            let Some((stuck, clashes)) = replay.stopped else { return Ok(chosen) };
+            let Some((stuck, conflicts)) = replay.stopped else { return Ok(chosen) };
             let is_new = |commit| -> Result<bool> {
-                let mut keys = Record::read(self.objects.repo, commit)?.keys();
+                let mut keys = LogEntry::read(self.objects.repo, commit)?.keys();
                 let is_known = candidates.contains(&commit) || self.sources.contains(&commit);
                 Ok(!is_known && !keys.any(|key| carried.contains(&key)))
             };
-            let Some(next) = self.trace(stuck, &clashes[0], &is_new)? else { break };
+            let Some(next) = self.trace(stuck, &conflicts[0], &is_new)? else { break };
             candidates.insert(next);
         }
         Ok(Vec::new())
     }
 
-    /// The newest commit before `stuck` that had a hand in `clash` and is `wanted`.
+    /// The newest commit before `stuck` that had a hand in `conflict` and is `wanted`.
     fn trace(
         &self,
         stuck: Oid,
-        clash: &Clash,
+        conflict: &Unmerged,
         wanted: &dyn Fn(Oid) -> Result<bool>,
     ) -> Result<Option<Oid>> {
         let (objects, repo) = (self.objects, self.objects.repo);
-        let mut lines = contested_lines(objects, clash)?;
+        let mut lines = contested_lines(objects, conflict)?;
         // A file that the target lacks altogether needs the commit that brought it.
-        let needs_creation = clash.kind == ConflictKind::DirectoryRename
-            || (clash.kind == ConflictKind::ModifyDelete && clash.versions.ours.is_none());
+        let needs_creation = conflict.kind == ConflictKind::DirectoryRename
+            || (conflict.kind == ConflictKind::ModifyDelete && conflict.versions.ours.is_none());
         let Ok(mut commit) = find_commit(repo, stuck)?.parent(0) else { return Ok(None) };
-        let mut after = tree::find(objects, commit.tree_id(), &clash.origin)?;
+        let mut after = objects.find(commit.tree_id(), &conflict.origin)?;
         while self.is_missing.contains(&commit.id()) {
             let Ok(parent) = commit.parent(0) else { break };
-            let before = tree::find(objects, parent.tree_id(), &clash.origin)?;
+            let before = objects.find(parent.tree_id(), &conflict.origin)?;
             let involved = match (before, after, &mut lines) {
                 _ if before == after => false,
                 (Some(_), Some(_), Some(lines)) => {
@@ -142,13 +144,13 @@ fn touch(one: &Range<usize>, other: &Range<usize>) -> bool {
     one.start <= other.end && other.start <= one.end
 }
 
-/// The base's lines that the change edits and the target has otherwise, if the clash is about lines.
-fn contested_lines(objects: &Objects, clash: &Clash) -> Result<Option<Vec<Range<usize>>>> {
-    if clash.kind != ConflictKind::Content {
+/// The base's lines that the change edits and the target has otherwise, if the conflict is about lines.
+fn contested_lines(objects: &Objects, conflict: &Unmerged) -> Result<Option<Vec<Range<usize>>>> {
+    if conflict.kind != ConflictKind::Content {
         return Ok(None);
     }
-    let ours = edits(objects, clash.versions.base, clash.versions.ours)?;
-    let theirs = edits(objects, clash.versions.base, clash.versions.theirs)?;
+    let ours = edits(objects, conflict.versions.base, conflict.versions.ours)?;
+    let theirs = edits(objects, conflict.versions.base, conflict.versions.theirs)?;
     let mut lines: Vec<_> = theirs.into_iter().map(|edit| edit.old).collect();
     if lines.iter().any(|lines| ours.iter().any(|edit| touch(lines, &edit.old))) {
         lines.retain(|lines| ours.iter().any(|edit| touch(lines, &edit.old)));

@@ -5,7 +5,7 @@ use std::path::Path;
 use git2::{Commit, ErrorCode, Oid, Repository, Sort};
 
 use super::objects::Objects;
-use super::{Error, Result, message, tree};
+use super::{Error, Result, diff, message, tree};
 
 /// Opens the bare repository or work tree that `folder` is in.
 pub fn open(folder: &Path) -> Result<Repository> {
@@ -40,14 +40,14 @@ pub fn subject(repo: &Repository, commit: Oid) -> Result<String> {
 /// The file at `path` in a commit or tree, or `None` if there is no regular file there.
 pub fn read_file(repo: &Repository, revision: Oid, path: &str) -> Result<Option<Vec<u8>>> {
     let objects = Objects::new(repo)?;
-    let entry = tree::find(&objects, tree_of(repo, revision)?, path.as_bytes())?;
+    let entry = objects.find(tree_of(repo, revision)?, path.as_bytes())?;
     entry.filter(|entry| entry.mode.is_regular()).map(|entry| objects.read(entry.id)).transpose()
 }
 
 /// The paths that differ between two commits or trees. A rename gives both of its paths.
 pub fn changed_paths(repo: &Repository, old: Oid, new: Oid) -> Result<Vec<String>> {
-    let span = tree::Span { old: Some(tree_of(repo, old)?), new: tree_of(repo, new)? };
-    let changes = tree::changes(&Objects::new(repo)?, span)?;
+    let trees = diff::TreePair { old: Some(tree_of(repo, old)?), new: tree_of(repo, new)? };
+    let changes = diff::changes(&Objects::new(repo)?, trees)?;
     Ok(changes.iter().map(|change| tree::show(&change.path)).collect())
 }
 
@@ -64,7 +64,7 @@ pub(super) fn tree_of(repo: &Repository, id: Oid) -> Result<Oid> {
 }
 
 /// What `commit` changes: its tree against that of its first parent.
-pub(super) fn span_of(repo: &Repository, commit: &Commit) -> Result<tree::Span> {
+pub(super) fn trees_of(repo: &Repository, commit: &Commit) -> Result<diff::TreePair> {
     // libgit2 hides the parent at the edge of a shallow clone, and the commit would then seem to
     // add every file. The header still names it.
     let parent = match commit.header_field_bytes("parent") {
@@ -72,13 +72,13 @@ pub(super) fn span_of(repo: &Repository, commit: &Commit) -> Result<tree::Span> 
         Err(_) => None,
     };
     let old = parent.map(|parent| find_commit(repo, parent)).transpose()?;
-    Ok(tree::Span { old: old.map(|parent| parent.tree_id()), new: commit.tree_id() })
+    Ok(diff::TreePair { old: old.map(|parent| parent.tree_id()), new: commit.tree_id() })
 }
 
 /// What `head` changes since it parted from `base`, as a pull request shows it.
-pub(super) fn span_since(repo: &Repository, base: Oid, head: Oid) -> Result<tree::Span> {
+pub(super) fn trees_since(repo: &Repository, base: Oid, head: Oid) -> Result<diff::TreePair> {
     let fork = merge_base(repo, base, head)?;
-    Ok(tree::Span { old: Some(tree_of(repo, fork)?), new: tree_of(repo, head)? })
+    Ok(diff::TreePair { old: Some(tree_of(repo, fork)?), new: tree_of(repo, head)? })
 }
 
 pub(super) fn merge_base(repo: &Repository, one: Oid, other: Oid) -> Result<Oid> {

@@ -71,7 +71,7 @@ impl WorkTree {
 
     /// Picks `commits` until one conflicts, and returns the paths to resolve, if any.
     pub fn cherry_pick(&self, repo: &Repository, commits: &[Oid]) -> Result<Vec<String>> {
-        self.spare_messages(repo, commits)?;
+        self.set_comment_sign(repo, commits)?;
         let mut pick = ["cherry-pick", "-x", "--mainline=1"].map(String::from).to_vec();
         pick.extend(commits.iter().map(Oid::to_string));
         let output = run(&self.folder, &pick)?;
@@ -84,7 +84,7 @@ impl WorkTree {
     }
 
     /// Gives this branch another comment sign, if it needs one.
-    fn spare_messages(&self, repo: &Repository, commits: &[Oid]) -> Result<()> {
+    fn set_comment_sign(&self, repo: &Repository, commits: &[Oid]) -> Result<()> {
         let Some(sign) = comment_sign(repo, commits)? else { return Ok(()) };
         // The file goes when the work tree does, and git passes over a missing include.
         let file = succeed(&self.folder, &["rev-parse", "--absolute-git-dir"])? + "/comment-sign";

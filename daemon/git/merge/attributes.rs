@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use git2::Oid;
 
-use super::is_binary;
 use super::pattern;
+use super::xdiff::is_binary;
 use crate::git::Result;
 use crate::git::objects::Objects;
 use crate::git::tree::{self, Path};
@@ -17,7 +17,7 @@ pub enum Driver {
     Union,
     Binary,
     /// The result depends on a program that only its users' machines have.
-    Doubtful(String),
+    Custom(String),
 }
 
 #[derive(Clone, PartialEq)]
@@ -41,12 +41,12 @@ const BUILT_IN: &[u8] = b"[attr]binary -diff -merge -text";
 pub struct Attributes<'a> {
     objects: &'a Objects<'a>,
     root: Oid,
-    by_folder: RefCell<HashMap<Path, Rules>>,
+    by_directory: RefCell<HashMap<Path, Rules>>,
 }
 
 impl<'a> Attributes<'a> {
     pub fn new(objects: &'a Objects<'a>, root: Oid) -> Self {
-        Self { objects, root, by_folder: RefCell::default() }
+        Self { objects, root, by_directory: RefCell::default() }
     }
 
     pub fn driver(&self, path: &[u8]) -> Result<Driver> {
@@ -57,7 +57,7 @@ impl<'a> Attributes<'a> {
                 "text" => Driver::Text,
                 "union" => Driver::Union,
                 "binary" => Driver::Binary,
-                _ => Driver::Doubtful(format!("its attributes ask for the merge driver {name}")),
+                _ => Driver::Custom(format!("its attributes ask for the merge driver {name}")),
             },
         })
     }
@@ -71,39 +71,39 @@ impl<'a> Attributes<'a> {
     }
 
     fn value(&self, path: &[u8], name: &str) -> Result<Value> {
-        // Strongest first: the clone's own file, then from the nearest folder outwards.
+        // Strongest first: the clone's own file, then from the nearest directory outwards.
         let own = std::fs::read(self.objects.repo.commondir().join("info/attributes"));
         let mut files = vec![(&b""[..], parse(&own.unwrap_or_default()))];
-        for folder in tree::ancestors(path) {
-            files.push((folder, self.rules(folder)?));
+        for directory in tree::ancestors(path) {
+            files.push((directory, self.rules(directory)?));
         }
         files.push((b"", parse(BUILT_IN)));
         let rules =
             || files.iter().flat_map(|(at, rules)| rules.iter().rev().map(|rule| (*at, rule)));
         let mut macros = HashMap::new();
-        for (_, rule) in rules().filter(|(folder, _)| folder.is_empty()) {
+        for (_, rule) in rules().filter(|(directory, _)| directory.is_empty()) {
             if let Some(name) = rule.pattern.strip_prefix(b"[attr]") {
                 macros.entry(name).or_insert(rule);
             }
         }
         let mut values = HashMap::new();
-        for (folder, rule) in rules().filter(|(_, rule)| !rule.pattern.starts_with(b"[attr]")) {
-            if pattern::matches(&rule.pattern, &path[folder.len()..]) {
+        for (directory, rule) in rules().filter(|(_, rule)| !rule.pattern.starts_with(b"[attr]")) {
+            if pattern::matches(&rule.pattern, &path[directory.len()..]) {
                 fill(&mut values, rule, &macros);
             }
         }
         Ok(values.get(name).map_or(Value::Unspecified, |&value| value.clone()))
     }
 
-    fn rules(&self, folder: &[u8]) -> Result<Rules> {
-        if let Some(rules) = self.by_folder.borrow().get(folder) {
+    fn rules(&self, directory: &[u8]) -> Result<Rules> {
+        if let Some(rules) = self.by_directory.borrow().get(directory) {
             return Ok(Rc::clone(rules));
         }
-        let file = tree::find(self.objects, self.root, &[folder, b".gitattributes"].concat())?;
+        let file = self.objects.find(self.root, &[directory, b".gitattributes"].concat())?;
         let file = file.filter(|file| file.mode != tree::Mode::Submodule);
         let rules =
             parse(&file.map(|file| self.objects.read(file.id)).transpose()?.unwrap_or_default());
-        self.by_folder.borrow_mut().insert(folder.to_vec(), Rc::clone(&rules));
+        self.by_directory.borrow_mut().insert(directory.to_vec(), Rc::clone(&rules));
         Ok(rules)
     }
 }

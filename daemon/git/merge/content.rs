@@ -4,17 +4,18 @@ use git2::{ObjectType, Oid};
 
 use super::attributes::{Attributes, Driver};
 use super::scan::Versions;
-use super::xdiff::{self, Style};
+use super::unmerged::ConflictKind;
+use super::xdiff::{self, Style, is_binary};
+use crate::git::Result;
 use crate::git::objects::Objects;
 use crate::git::tree::{Entry, Mode};
-use crate::git::{ConflictKind, Result};
 
-pub struct Merged {
+pub struct MergedFile {
     pub entry: Option<Entry>,
     pub conflict: Option<(ConflictKind, Option<String>)>,
 }
 
-impl Merged {
+impl MergedFile {
     fn clean(entry: Option<Entry>) -> Self {
         Self { entry, conflict: None }
     }
@@ -22,11 +23,6 @@ impl Merged {
     fn conflict(kept: Entry, kind: ConflictKind, note: impl Into<String>) -> Self {
         Self { entry: Some(kept), conflict: Some((kind, Some(note.into()))) }
     }
-}
-
-/// git's test: a NUL among the first 8,000 bytes, or too large for xdiff.
-pub fn is_binary(data: &[u8]) -> bool {
-    data.len() > xdiff::LARGEST || data[..data.len().min(8000)].contains(&0)
 }
 
 /// The value to keep, if the sides agree or only one of them changed it.
@@ -39,37 +35,41 @@ pub fn merge(
     attributes: &Attributes,
     path: &[u8],
     Versions { base, ours, theirs }: Versions,
-) -> Result<Merged> {
+) -> Result<MergedFile> {
     use ConflictKind as Kind;
     if let Some(entry) = trivially(base, ours, theirs) {
-        return Ok(Merged::clean(entry));
+        return Ok(MergedFile::clean(entry));
     }
     let (ours, theirs) = match (ours, theirs) {
         (Some(ours), Some(theirs)) => (ours, theirs),
         (None, Some(theirs)) => {
             let note = "the change edits this file, which the target does not have";
-            return Ok(Merged::conflict(theirs, Kind::ModifyDelete, note));
+            return Ok(MergedFile::conflict(theirs, Kind::ModifyDelete, note));
         }
         (Some(ours), None) => {
             let note = "the change deletes this file, which is different on the target";
-            return Ok(Merged::conflict(ours, Kind::ModifyDelete, note));
+            return Ok(MergedFile::conflict(ours, Kind::ModifyDelete, note));
         }
-        (None, None) => return Ok(Merged::clean(None)),
+        (None, None) => return Ok(MergedFile::clean(None)),
     };
     if !ours.mode.same_type(theirs.mode) {
-        return Ok(Merged::conflict(ours, Kind::Type, "the sides have different types of file"));
+        return Ok(MergedFile::conflict(
+            ours,
+            Kind::Type,
+            "the sides have different types of file",
+        ));
     }
     let mode = trivially(base.map(|base| base.mode), Some(ours.mode), Some(theirs.mode)).flatten();
     let ours = Entry { mode: mode.unwrap_or(ours.mode), ..ours };
     let id = trivially(base.map(|base| base.id), Some(ours.id), Some(theirs.id)).flatten();
     let mut merged = match (id, ours.mode) {
-        (Some(id), _) => Merged::clean(Some(Entry { id, ..ours })),
+        (Some(id), _) => MergedFile::clean(Some(Entry { id, ..ours })),
         (None, Mode::Symlink) => {
-            Merged::conflict(ours, Kind::Symlink, "both sides changed the link")
+            MergedFile::conflict(ours, Kind::Symlink, "both sides changed the link")
         }
         (None, Mode::Submodule) => {
             let note = format!("the target has it at {}, the change at {}", ours.id, theirs.id);
-            Merged::conflict(ours, Kind::Submodule, note)
+            MergedFile::conflict(ours, Kind::Submodule, note)
         }
         (None, _) => {
             let base = base.filter(|base| base.mode.is_regular()).map(|base| base.id);
@@ -89,11 +89,11 @@ fn merge_text(
     base: Option<Oid>,
     ours: Entry,
     theirs: Oid,
-) -> Result<Merged> {
+) -> Result<MergedFile> {
     let base_text = base.map(|id| objects.read(id)).transpose()?.unwrap_or_default();
     let texts = [&base_text[..], &objects.read(ours.id)?, &objects.read(theirs)?];
     let lfs = lfs_note(texts[1], texts[2]);
-    let refuse = |kind, note: &str| Ok(Merged::conflict(ours, kind, lfs.unwrap_or(note)));
+    let refuse = |kind, note: &str| Ok(MergedFile::conflict(ours, kind, lfs.unwrap_or(note)));
     let style = match driver {
         _ if texts.iter().any(|text| is_binary(text)) => {
             return refuse(ConflictKind::Binary, "both sides changed this binary file");
@@ -101,13 +101,13 @@ fn merge_text(
         Driver::Binary => {
             return refuse(ConflictKind::Binary, "its attributes forbid a text merge");
         }
-        Driver::Doubtful(reason) => return refuse(ConflictKind::Attribute, &reason),
+        Driver::Custom(reason) => return refuse(ConflictKind::Attribute, &reason),
         Driver::Text => Style::Markers,
         Driver::Union => Style::Union,
     };
     let merged = xdiff::merge(texts, style)?;
     let kind = if base.is_some() { ConflictKind::Content } else { ConflictKind::AddAdd };
-    Ok(Merged {
+    Ok(MergedFile {
         entry: Some(Entry { id: objects.add(ObjectType::Blob, merged.text)?, ..ours }),
         conflict: (!merged.clean).then(|| (kind, lfs.map(str::to_owned))),
     })

@@ -1,15 +1,17 @@
 //! A three-way merge of trees that gives git's answer, or a conflict where that answer is unsure.
 //!
 //! libgit2's own merge will not do: it reads whole trees, scores renames differently, knows no
-//! folder renames and cannot use the histogram diff.
+//! directory renames and cannot use the histogram diff.
 
 mod attributes;
 mod content;
-mod folders;
+mod directories;
+pub mod edit;
 mod pattern;
 mod renames;
 mod scan;
 mod similarity;
+mod unmerged;
 pub mod xdiff;
 
 use std::collections::BTreeMap;
@@ -17,39 +19,22 @@ use std::collections::BTreeMap;
 use git2::Oid;
 
 use super::Result;
-use super::conflict::ConflictKind;
 use super::objects::Objects;
-use super::tree::{self, Edits, Entry, Path, show};
+use super::tree::{Entry, Path, show};
 use attributes::Attributes;
-pub use content::is_binary;
+use edit::{Edits, edit_tree};
 use renames::Renames;
+pub use scan::Trees;
 use scan::{Scan, Side, Versions};
+pub use unmerged::{ConflictKind, Unmerged};
 
-/// `ours` is the branch being changed, and `theirs` the change.
-#[derive(Clone, Copy)]
-pub struct Trees {
-    pub base: Option<Oid>,
-    pub ours: Oid,
-    pub theirs: Oid,
-}
-
-pub struct Outcome {
-    /// With clashes, this holds conflict markers and both sides' files.
+pub struct MergedTree {
+    /// With conflicts, this holds conflict markers and both sides' files.
     pub tree: Oid,
-    pub clashes: Vec<Clash>,
+    pub conflicts: Vec<Unmerged>,
 }
 
-/// A conflict at one path.
-pub struct Clash {
-    pub path: Path,
-    /// What the base calls the file, or the folder that moved.
-    pub origin: Path,
-    pub kind: ConflictKind,
-    pub versions: Versions,
-    pub note: Option<String>,
-}
-
-pub fn merge_trees(objects: &Objects, trees: Trees) -> Result<Outcome> {
+pub fn merge_trees(objects: &Objects, trees: Trees) -> Result<MergedTree> {
     let attributes = Attributes::new(objects, trees.ours);
     let mut scan = Scan::new(objects, trees)?;
     let mut renames = Vec::new();
@@ -61,25 +46,25 @@ pub fn merge_trees(objects: &Objects, trees: Trees) -> Result<Outcome> {
         attributes: &attributes,
         files: scan.files.iter().map(|(path, file)| (path.clone(), file.versions)).collect(),
         origins: BTreeMap::new(),
-        clashes: BTreeMap::new(),
+        conflicts: BTreeMap::new(),
     };
     merger.follow(&renames[0], &renames[1])?;
     merger.follow(&renames[1], &renames[0])?;
     let mut results = merger.merge_files()?;
     for renames in &renames {
-        for clash in folders::relocate(&scan, renames, &mut results) {
-            merger.clashes.entry(clash.path.clone()).or_insert(clash);
+        for conflict in directories::relocate(&scan, renames.side, &renames.pairs, &mut results) {
+            merger.conflicts.entry(conflict.path.clone()).or_insert(conflict);
         }
     }
     results
         .retain(|path, result| *result != scan.files.get(path).and_then(|file| file.versions.ours));
-    results.extend(scan.folders_from_theirs());
-    let edited = tree::edit(objects, trees.ours, &results)?;
+    results.extend(scan.directories_from_theirs());
+    let edited = edit_tree(objects, trees.ours, &results)?;
     for path in edited.displaced {
         let note = format!("one side has a directory where the other has the file {}", show(&path));
-        merger.clash(&path, ConflictKind::FileDirectory, Some(note));
+        merger.conflict(&path, ConflictKind::FileDirectory, Some(note));
     }
-    Ok(Outcome { tree: edited.tree, clashes: merger.clashes.into_values().collect() })
+    Ok(MergedTree { tree: edited.tree, conflicts: merger.conflicts.into_values().collect() })
 }
 
 struct Merger<'a> {
@@ -88,24 +73,24 @@ struct Merger<'a> {
     files: BTreeMap<Path, Versions>,
     /// The old path of each renamed file.
     origins: BTreeMap<Path, Path>,
-    clashes: BTreeMap<Path, Clash>,
+    conflicts: BTreeMap<Path, Unmerged>,
 }
 
 impl Merger<'_> {
     /// Records a conflict, unless the path has one already: the first names the cause.
-    fn clash(&mut self, path: &Path, kind: ConflictKind, note: Option<String>) {
+    fn conflict(&mut self, path: &Path, kind: ConflictKind, note: Option<String>) {
         let origin = self.origins.get(path).unwrap_or(path).clone();
         let versions = self.files.get(path).copied().unwrap_or_default();
-        let clash = Clash { path: path.clone(), origin, kind, versions, note };
-        self.clashes.entry(path.clone()).or_insert(clash);
+        let conflict = Unmerged { path: path.clone(), origin, kind, versions, note };
+        self.conflicts.entry(path.clone()).or_insert(conflict);
     }
 
     /// Brings the three versions of each file that one side renamed together under its new name.
     fn follow(&mut self, renames: &Renames, others: &Renames) -> Result<()> {
         let (side, other) = (renames.side, others.side);
-        for old in &renames.doubtful {
+        for old in &renames.ambiguous {
             let note = format!("{} has several files that it could have become", side.name());
-            self.clash(old, ConflictKind::AmbiguousRename, Some(note));
+            self.conflict(old, ConflictKind::AmbiguousRename, Some(note));
         }
         for (old, new) in &renames.pairs {
             let (before, after) = (self.files[old], self.files[new]);
@@ -120,7 +105,7 @@ impl Merger<'_> {
                 }
                 (Some(rival), ..) => {
                     let note = format!("{renamed}, and {} to {}", other.name(), show(rival));
-                    self.clash(new, ConflictKind::RenameRename, Some(note));
+                    self.conflict(new, ConflictKind::RenameRename, Some(note));
                 }
                 (None, Some(edited), Some(moved)) if edited.mode.same_type(moved.mode) => {
                     self.files.insert(old.clone(), Versions::default());
@@ -131,11 +116,11 @@ impl Merger<'_> {
                 }
                 (None, Some(_), _) => {
                     let note = format!("{renamed}, and {} changed its type", other.name());
-                    self.clash(new, ConflictKind::Type, Some(note));
+                    self.conflict(new, ConflictKind::Type, Some(note));
                 }
                 (None, None, _) => {
                     let note = format!("{renamed}, and {} deleted it", other.name());
-                    self.clash(new, ConflictKind::RenameDelete, Some(note));
+                    self.conflict(new, ConflictKind::RenameDelete, Some(note));
                 }
             }
         }
@@ -152,7 +137,7 @@ impl Merger<'_> {
         let merged = self.merge_file(new)?;
         self.files.insert(new.clone(), present.with(side, merged));
         if present.ours == present.theirs && merged != present.ours {
-            self.clashes.remove(new);
+            self.conflicts.remove(new);
             self.copied_and_changed(new, side);
         }
         Ok(())
@@ -162,7 +147,7 @@ impl Merger<'_> {
     fn copied_and_changed(&mut self, new: &Path, renamer: Side) {
         let (renamer, other) = (renamer.name(), renamer.other().name());
         let note = format!("{renamer} renamed a file that {other} both copied here and changed");
-        self.clash(new, ConflictKind::AmbiguousRename, Some(note));
+        self.conflict(new, ConflictKind::AmbiguousRename, Some(note));
     }
 
     fn merge_files(&mut self) -> Result<Edits> {
@@ -173,7 +158,7 @@ impl Merger<'_> {
     fn merge_file(&mut self, path: &Path) -> Result<Option<Entry>> {
         let merged = content::merge(self.objects, self.attributes, path, self.files[path])?;
         if let Some((kind, note)) = merged.conflict {
-            self.clash(path, kind, note);
+            self.conflict(path, kind, note);
         }
         Ok(merged.entry)
     }

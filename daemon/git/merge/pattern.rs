@@ -2,7 +2,7 @@
 
 use regex::bytes::Regex;
 
-/// Whether `pattern` matches `path`, both taken from the folder of the attributes file.
+/// Whether `pattern` matches `path`, both taken from the directory of the attributes file.
 pub fn matches(pattern: &[u8], path: &[u8]) -> bool {
     let anchored = pattern.contains(&b'/');
     let subject = if anchored { path } else { crate::git::tree::split(path).1 };
@@ -26,10 +26,10 @@ fn translate(mut pattern: &[u8]) -> Option<Regex> {
     let mut starts_name = true;
     while let [first, rest @ ..] = pattern {
         let stars = pattern.iter().take_while(|&&byte| byte == b'*').count();
-        let spans_folders = stars > 1 && starts_name;
+        let spans_directories = stars > 1 && starts_name;
         let (piece, rest) = match (first, &pattern[stars..]) {
-            (b'*', [b'/', rest @ ..]) if spans_folders => ("(?:.*/)?".to_owned(), rest),
-            (b'*', rest @ []) if spans_folders => (".*".to_owned(), rest),
+            (b'*', [b'/', rest @ ..]) if spans_directories => ("(?:.*/)?".to_owned(), rest),
+            (b'*', rest @ []) if spans_directories => (".*".to_owned(), rest),
             (b'*', rest) => ("[^/]*".to_owned(), rest),
             (b'?', _) => ("[^/]".to_owned(), rest),
             (b'[', _) => class(rest)?,

@@ -2,14 +2,14 @@
 //! equal file name, then the most similar. Only files whose new place matters are searched for.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
 use git2::{ObjectType, Oid};
 
 use super::attributes::Attributes;
-use super::folders;
-use super::scan::{Scan, Side, Stake, Versions, Visit};
+use super::directories::{self, Pairs};
+use super::scan::{Relevance, Scan, Side, Versions, Visit};
 use super::similarity::{self, Fingerprint, Score};
 use crate::git::Result;
 use crate::git::tree::{self, Entry, Path};
@@ -19,20 +19,17 @@ const MOST_COMPARISONS: usize = 7000 * 7000;
 /// git remembers this many sources for each added file.
 const SOURCES_KEPT: usize = 4;
 
-/// From old path to new path.
-pub type Pairs = BTreeMap<Path, Path>;
-
 pub struct Renames {
     pub side: Side,
     pub pairs: Pairs,
     /// Old paths for which git's choice is a tie, broken by an accident of its order.
-    pub doubtful: BTreeSet<Path>,
+    pub ambiguous: BTreeSet<Path>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Need {
     None,
-    /// Its new place is a vote on where its folder went.
+    /// Its new place is a vote on where its directory went.
     Location,
     /// The other side changed it.
     Content,
@@ -59,7 +56,7 @@ impl<'a> File<'a> {
 }
 
 pub fn detect(scan: &mut Scan, attributes: &Attributes, side: Side) -> Result<Renames> {
-    let found = Renames { side, pairs: Pairs::new(), doubtful: BTreeSet::new() };
+    let found = Renames { side, pairs: Pairs::new(), ambiguous: BTreeSet::new() };
     let removed = |versions: Versions| versions.removed_by(side);
     if files(scan, side, removed)?.iter().all(|file| file.need == Need::None) {
         return Ok(found);
@@ -67,9 +64,9 @@ pub fn detect(scan: &mut Scan, attributes: &Attributes, side: Side) -> Result<Re
     scan.open_all(side)?;
     let sources = files(scan, side, removed)?;
     let targets = files(scan, side, |versions| versions.added_by(side))?;
-    let mut search = Search { scan, attributes, sources, targets, found };
-    search.pair_equal();
-    search.pair_namesakes()?;
+    let mut search = RenameSearch { scan, attributes, sources, targets, found };
+    search.pair_exact();
+    search.pair_by_basename()?;
     search.pair_similar()?;
     Ok(search.found)
 }
@@ -84,10 +81,10 @@ fn files<'a>(
     let mut files = Vec::new();
     for (path, file) in &scan.files {
         let Some(entry) = select(file.versions).filter(|entry| entry.id != empty) else { continue };
-        let need = match file.stake {
+        let need = match file.relevance {
             _ if file.versions.changed_by(side.other()) => Need::Content,
-            Stake::GainedFile | Stake::Inherited => Need::Location,
-            Stake::None => Need::None,
+            Relevance::GainedFile | Relevance::Inherited => Need::Location,
+            Relevance::None => Need::None,
         };
         files.push(File { path, entry, visit: file.visit, need });
     }
@@ -106,7 +103,7 @@ fn group<'f, 'a, K: Hash + Eq>(
     groups
 }
 
-struct Search<'a> {
+struct RenameSearch<'a> {
     scan: &'a Scan<'a>,
     attributes: &'a Attributes<'a>,
     /// The deleted and the added files that are still unpaired.
@@ -115,13 +112,13 @@ struct Search<'a> {
     found: Renames,
 }
 
-struct Likeness<'f> {
+struct ScoredPair<'f> {
     rank: (Score, bool),
     source: &'f File<'f>,
     target: &'f File<'f>,
 }
 
-impl Search<'_> {
+impl RenameSearch<'_> {
     fn drop_paired(&mut self) {
         let pairs = &self.found.pairs;
         let taken: HashSet<&Path> = pairs.values().collect();
@@ -129,9 +126,9 @@ impl Search<'_> {
         self.targets.retain(|target| !taken.contains(target.path));
     }
 
-    fn pair_equal(&mut self) {
+    fn pair_exact(&mut self) {
         let sources = group(&self.sources, |file| file.entry.id);
-        let Renames { pairs, doubtful, .. } = &mut self.found;
+        let Renames { pairs, ambiguous, .. } = &mut self.found;
         for (id, targets) in group(&self.targets, |file| file.entry.id) {
             let Some(sources) = sources.get(&id) else { continue };
             let in_order = |files: &[&File]| files.is_sorted_by(|one, next| !one.may_swap(next));
@@ -152,31 +149,31 @@ impl Search<'_> {
             if !order_is_known {
                 let needed = sources.iter().filter(|source| source.need == Need::Content);
                 let paths = needed.map(|source| source.path);
-                doubtful.extend(paths.filter(|path| !sure.contains(path)).cloned());
+                ambiguous.extend(paths.filter(|path| !sure.contains(path)).cloned());
             }
         }
         self.drop_paired();
     }
 
-    fn pair_namesakes(&mut self) -> Result<()> {
+    fn pair_by_basename(&mut self) -> Result<()> {
         let equal = self.found.pairs.clone();
-        let moves = folders::votes(self.scan, self.found.side, &equal);
+        let moves = directories::votes(self.scan, self.found.side, &equal);
         let sources = group(&self.sources, File::name);
         let targets = group(&self.targets, File::name);
         let mut taken = HashSet::new();
         for source in self.sources.iter().filter(|source| source.need != Need::None) {
-            let Some(namesakes) = targets.get(source.name()) else { continue };
-            let unique = namesakes.len() == 1 && sources[source.name()].len() == 1;
+            let Some(same_name) = targets.get(source.name()) else { continue };
+            let unique = same_name.len() == 1 && sources[source.name()].len() == 1;
             // A common name, such as `Makefile`, is looked for where most of its neighbours went.
-            let guesses = moves.get(tree::split(source.path).0).map(folders::leaders);
+            let guesses = moves.get(tree::split(source.path).0).map(directories::leaders);
             let guesses = guesses.unwrap_or_default();
-            for target in namesakes {
+            for target in same_name {
                 let expected = unique || guesses.iter().any(|to| to == tree::split(target.path).0);
                 if expected && !taken.contains(target.path) && self.alike(source, target)? {
                     taken.insert(target.path);
                     self.found.pairs.insert(source.path.clone(), target.path.clone());
                     if !unique && guesses.len() > 1 && source.need == Need::Content {
-                        self.found.doubtful.insert(source.path.clone());
+                        self.found.ambiguous.insert(source.path.clone());
                     }
                     break;
                 }
@@ -190,7 +187,7 @@ impl Search<'_> {
         if !(source.entry.mode.is_regular() && target.entry.mode.is_regular()) {
             return Ok(false);
         }
-        Ok(self.fingerprint(source)?.score(&self.fingerprint(target)?) >= similarity::NAMESAKE)
+        Ok(self.fingerprint(source)?.score(&self.fingerprint(target)?) >= similarity::SAME_BASENAME)
     }
 
     fn fingerprint(&self, file: &File) -> Result<Fingerprint> {
@@ -200,18 +197,18 @@ impl Search<'_> {
     }
 
     fn pair_similar(&mut self) -> Result<()> {
-        // A folder that is known to have moved is a conflict whatever the other votes say.
-        let settled = folders::all_traced(self.scan, self.found.side, &self.found.pairs);
+        // A directory that is known to have moved is a conflict whatever the other votes say.
+        let settled = directories::all_traced(self.scan, self.found.side, &self.found.pairs);
         let least = if settled { Need::Content } else { Need::Location };
         self.sources.retain(|source| source.need >= least && source.entry.mode.is_regular());
         if self.sources.is_empty() || self.sources.len() * self.targets.len() > MOST_COMPARISONS {
             return Ok(());
         }
-        let likenesses = self.likenesses()?;
-        let (mut pairs, mut taken, mut doubtful) = (Pairs::new(), HashSet::new(), Vec::new());
-        for equals in likenesses.chunk_by(|one, next| one.rank == next.rank) {
+        let scored_pairs = self.scored_pairs()?;
+        let (mut pairs, mut taken, mut ambiguous) = (Pairs::new(), HashSet::new(), Vec::new());
+        for equals in scored_pairs.chunk_by(|one, next| one.rank == next.rank) {
             for best in equals {
-                let free = |pair: &&Likeness| {
+                let free = |pair: &&ScoredPair| {
                     !pairs.contains_key(pair.source.path) && !taken.contains(pair.target.path)
                 };
                 if !free(&best) {
@@ -220,19 +217,19 @@ impl Search<'_> {
                 for rival in equals.iter().filter(free).filter(|rival| best.ties_with(rival)) {
                     let tied = [best.source, rival.source].into_iter();
                     let needed = tied.filter(|source| source.need == Need::Content);
-                    doubtful.extend(needed.map(|source| source.path.clone()));
+                    ambiguous.extend(needed.map(|source| source.path.clone()));
                 }
                 pairs.insert(best.source.path.clone(), best.target.path.clone());
                 taken.insert(best.target.path);
             }
         }
         self.found.pairs.extend(pairs);
-        self.found.doubtful.extend(doubtful);
+        self.found.ambiguous.extend(ambiguous);
         Ok(())
     }
 
     /// Every pair that is similar enough, best first.
-    fn likenesses(&self) -> Result<Vec<Likeness<'_>>> {
+    fn scored_pairs(&self) -> Result<Vec<ScoredPair<'_>>> {
         let sources = self.sources.iter().map(|file| Ok((file, self.fingerprint(file)?)));
         let sources = sources.collect::<Result<Vec<_>>>()?;
         let mut all = Vec::new();
@@ -245,7 +242,7 @@ impl Search<'_> {
             let target_print = self.fingerprint(target)?;
             let scored = near.map(|(source, print)| {
                 let rank = (print.score(&target_print), source.name() == target.name());
-                Likeness { rank, source, target }
+                ScoredPair { rank, source, target }
             });
             let mut best: Vec<_> =
                 scored.filter(|pair| pair.rank.0 >= similarity::RENAME).collect();
@@ -257,7 +254,7 @@ impl Search<'_> {
     }
 }
 
-impl Likeness<'_> {
+impl ScoredPair<'_> {
     /// Whether git might choose `rival`, which ranks the same and comes later, instead.
     fn ties_with(&self, rival: &Self) -> bool {
         match (self.source.path == rival.source.path, self.target.path == rival.target.path) {

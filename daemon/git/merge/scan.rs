@@ -1,11 +1,20 @@
-//! Finds the files that a merge has to decide, without opening folders that only one side changed.
+//! Finds the files that a merge has to decide, without opening directories that only one side changed.
 
 use std::collections::BTreeMap;
 
-use super::Trees;
+use git2::Oid;
+
 use crate::git::Result;
 use crate::git::objects::Objects;
 use crate::git::tree::{self, Entry, Path};
+
+/// `ours` is the branch being changed, and `theirs` the change.
+#[derive(Clone, Copy)]
+pub struct Trees {
+    pub base: Option<Oid>,
+    pub ours: Oid,
+    pub theirs: Oid,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Side {
@@ -64,73 +73,80 @@ impl Versions {
     }
 }
 
-/// When git meets a file. It breaks ties between renames by that order, and it visits the folders
+/// When git meets a file. It breaks ties between renames by that order, and it visits the directories
 /// that it put off in the order of a hash table.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Visit {
-    AtOnce,
-    PutOff(usize),
+    Immediate,
+    Deferred(usize),
 }
 
 impl Visit {
     /// Whether git is sure to keep our order of two files, met at `self` and at `later`.
     pub fn surely_before(self, later: Self) -> bool {
-        self == Self::AtOnce || self == later
+        self == Self::Immediate || self == later
     }
 }
 
-/// Whether it matters where a folder went.
+/// Whether it matters where a directory went.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stake {
+pub enum Relevance {
     None,
     /// One side removed it, and the other added a file directly inside.
     GainedFile,
-    /// It is inside such a folder.
+    /// It is inside such a directory.
     Inherited,
 }
 
 pub struct Visited {
     pub versions: Versions,
     pub visit: Visit,
-    /// For a file, that of its folder.
-    pub stake: Stake,
+    /// For a file, that of its directory.
+    pub relevance: Relevance,
 }
 
 pub struct Scan<'a> {
     pub objects: &'a Objects<'a>,
     pub files: BTreeMap<Path, Visited>,
-    /// The folders that were opened.
-    pub folders: BTreeMap<Path, Visited>,
+    /// The directories that were opened.
+    pub directories: BTreeMap<Path, Visited>,
     unopened: Vec<(Path, Versions)>,
 }
 
 impl<'a> Scan<'a> {
     pub fn new(objects: &'a Objects<'a>, trees: Trees) -> Result<Self> {
         let [base, ours, theirs] =
-            [trees.base, Some(trees.ours), Some(trees.theirs)].map(|id| id.map(Entry::folder));
-        let (files, folders) = Default::default();
-        let mut scan = Self { objects, files, folders, unopened: Vec::new() };
-        scan.open(Path::new(), Versions { base, ours, theirs }, Visit::AtOnce, Stake::None)?;
+            [trees.base, Some(trees.ours), Some(trees.theirs)].map(|id| id.map(Entry::directory));
+        let (files, directories) = Default::default();
+        let mut scan = Self { objects, files, directories, unopened: Vec::new() };
+        scan.open(Path::new(), Versions { base, ours, theirs }, Visit::Immediate, Relevance::None)?;
         Ok(scan)
     }
 
-    /// Opens the folders that only `side` changed, where its renamed files may have gone.
+    /// Opens the directories that only `side` changed, where its renamed files may have gone.
     pub fn open_all(&mut self, side: Side) -> Result<()> {
-        let folders: Vec<_> =
+        let directories: Vec<_> =
             self.unopened.extract_if(.., |(_, versions)| versions.changed_by(side)).collect();
-        for (number, (path, versions)) in folders.into_iter().enumerate() {
-            self.open(path, versions, Visit::PutOff(number), Stake::None)?;
+        for (number, (path, versions)) in directories.into_iter().enumerate() {
+            self.open(path, versions, Visit::Deferred(number), Relevance::None)?;
         }
         Ok(())
     }
 
-    /// The folders that can be taken from `theirs` whole.
-    pub fn folders_from_theirs(&self) -> impl Iterator<Item = (Path, Option<Entry>)> {
-        let changed = self.unopened.iter().filter(|(_, folder)| folder.changed_by(Side::Theirs));
-        changed.map(|(path, folder)| (path.clone(), folder.theirs))
+    /// The directories that can be taken from `theirs` whole.
+    pub fn directories_from_theirs(&self) -> impl Iterator<Item = (Path, Option<Entry>)> {
+        let changed =
+            self.unopened.iter().filter(|(_, directory)| directory.changed_by(Side::Theirs));
+        changed.map(|(path, directory)| (path.clone(), directory.theirs))
     }
 
-    fn open(&mut self, folder: Path, versions: Versions, visit: Visit, outer: Stake) -> Result<()> {
+    fn open(
+        &mut self,
+        directory: Path,
+        versions: Versions,
+        visit: Visit,
+        outer: Relevance,
+    ) -> Result<()> {
         let [base, ours, theirs] = [versions.base, versions.ours, versions.theirs]
             .map(|entry| self.objects.tree(entry.map(|entry| entry.id)));
         let (base, ours, theirs) = (base?, ours?, theirs?);
@@ -139,25 +155,27 @@ impl<'a> Scan<'a> {
             .collect();
         let gained_file = |side: Side| {
             versions.removed_by(side.other()).is_some()
-                && rows.iter().any(|row| !tree::is_folder(row.0) && row.1.added_by(side).is_some())
+                && rows
+                    .iter()
+                    .any(|row| !tree::is_directory(row.0) && row.1.added_by(side).is_some())
         };
-        let stake = match outer {
-            _ if gained_file(Side::Ours) || gained_file(Side::Theirs) => Stake::GainedFile,
-            Stake::None => Stake::None,
-            Stake::GainedFile | Stake::Inherited => Stake::Inherited,
+        let relevance = match outer {
+            _ if gained_file(Side::Ours) || gained_file(Side::Theirs) => Relevance::GainedFile,
+            Relevance::None => Relevance::None,
+            Relevance::GainedFile | Relevance::Inherited => Relevance::Inherited,
         };
         for (name, versions) in rows {
-            let path = [&folder, name].concat();
+            let path = [&directory, name].concat();
             let contested = versions.changed_by(Side::Ours) && versions.changed_by(Side::Theirs);
-            if !tree::is_folder(name) {
-                self.files.insert(path, Visited { versions, visit, stake });
-            } else if contested || stake != Stake::None || visit != Visit::AtOnce {
-                self.open(path, versions, visit, stake)?;
+            if !tree::is_directory(name) {
+                self.files.insert(path, Visited { versions, visit, relevance });
+            } else if contested || relevance != Relevance::None || visit != Visit::Immediate {
+                self.open(path, versions, visit, relevance)?;
             } else {
                 self.unopened.push((path, versions));
             }
         }
-        self.folders.insert(folder, Visited { versions, visit, stake });
+        self.directories.insert(directory, Visited { versions, visit, relevance });
         Ok(())
     }
 }

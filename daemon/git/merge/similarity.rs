@@ -9,7 +9,7 @@ pub type Score = usize;
 const IDENTICAL: Score = 60_000;
 pub const RENAME: Score = IDENTICAL / 2;
 /// Files of the same name pair up at this score without looking for a better match.
-pub const NAMESAKE: Score = IDENTICAL / 4 * 3;
+pub const SAME_BASENAME: Score = IDENTICAL / 4 * 3;
 
 const LONGEST_PIECE: usize = 64;
 const BUCKETS: u32 = 107_927;

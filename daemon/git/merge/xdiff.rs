@@ -11,7 +11,7 @@ use std::ptr;
 use crate::git::Result;
 
 /// xdiff counts in `int`s, so git treats larger files as binary.
-pub const LARGEST: usize = 1023 * 1024 * 1024;
+const LARGEST: usize = 1023 * 1024 * 1024;
 /// The length of [`Style::Explained`]'s markers, which no file is likely to hold itself.
 pub const LONG_MARKER: usize = 61;
 
@@ -29,7 +29,7 @@ pub enum Style {
     Explained,
 }
 
-pub struct Merged {
+pub struct MergedText {
     pub text: Vec<u8>,
     pub clean: bool,
 }
@@ -64,8 +64,13 @@ unsafe extern "C" {
     ) -> c_int;
 }
 
+/// git's test: a NUL among the first 8,000 bytes, or too large for xdiff.
+pub fn is_binary(data: &[u8]) -> bool {
+    data.len() > LARGEST || data[..data.len().min(8000)].contains(&0)
+}
+
 /// Merges `[base, ours, theirs]`.
-pub fn merge(texts: [&[u8]; 3], style: Style) -> Result<Merged> {
+pub fn merge(texts: [&[u8]; 3], style: Style) -> Result<MergedText> {
     assert!(texts.iter().all(|text| text.len() <= LARGEST), "binary files are never line-merged");
     libgit2_sys::init();
     let [base, ours, theirs] =
@@ -88,7 +93,7 @@ pub fn merge(texts: [&[u8]; 3], style: Style) -> Result<Merged> {
     if conflicts < 0 {
         return Err(git2::Error::from_str("out of memory while merging a file").into());
     }
-    Ok(Merged { text: take(result), clean: conflicts == 0 })
+    Ok(MergedText { text: take(result), clean: conflicts == 0 })
 }
 
 /// Copies and frees a buffer that `xdl_merge` returned.

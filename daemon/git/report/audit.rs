@@ -3,7 +3,7 @@ use std::fmt;
 use git2::{Oid, Repository};
 use serde::Serialize;
 
-use super::{Names, count, printable};
+use super::text::{Names, count, printable};
 use crate::git::{Audit, Backport, Evidence, Link, Result, oid};
 use crate::text::short_id;
 

@@ -3,7 +3,7 @@ use std::fmt;
 use git2::{Oid, Repository};
 use serde::{Serialize, Serializer};
 
-use super::{Names, count, printable};
+use super::text::{Names, count, printable};
 use crate::git::repository::tree_of;
 use crate::git::{Conflict, PathConflict, Pick, Picked, Prerequisite, Result, oid};
 use crate::text::short_id;

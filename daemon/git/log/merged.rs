@@ -4,11 +4,11 @@
 use git2::{Commit, Oid, Repository};
 use serde::{Deserialize, Serialize};
 
-use super::log::Log;
-use super::twins::Twins;
+use super::commits::Log;
+use super::patch_index::PatchIndex;
 use crate::git::objects::Objects;
 use crate::git::pick::merge_commits;
-use crate::git::repository::{contains, find_commit, merge_base, range, span_since, tree_of};
+use crate::git::repository::{contains, find_commit, merge_base, range, tree_of, trees_since};
 use crate::git::{Error, Result, oid};
 
 /// The commits of one rebase are written within this many seconds of each other.
@@ -58,18 +58,18 @@ pub fn find_merged(repo: &Repository, tip: Oid, head: Oid, number: u64) -> Resul
     let last = own.collect::<Result<Vec<_>>>()?.into_iter().rfind(|own| own.parent_count() == 1);
     let (last, fork) = (last.as_ref().map(identity), merge_base(repo, tip, head)?);
     let objects = Objects::new(repo)?;
-    let mut twins = Twins::new(&objects);
-    twins.want(head, span_since(repo, tip, head)?)?;
+    let mut same_patch = PatchIndex::new(&objects);
+    same_patch.insert(head, trees_since(repo, tip, head)?)?;
     let mut likely = None;
-    for record in Log::read(repo, head, tip)?.records {
-        let commit = find_commit(repo, record.id)?;
-        if record.number() == Some(number) || commit.parent_id(1) == Ok(head) {
-            return merged_commits(repo, record.id, head, fork).map(Some);
+    for entry in Log::read(repo, head, tip)?.entries {
+        let commit = find_commit(repo, entry.id)?;
+        if entry.number() == Some(number) || commit.parent_id(1) == Ok(head) {
+            return merged_commits(repo, entry.id, head, fork).map(Some);
         }
         if likely.is_none()
-            && (last == Some(identity(&commit)) || !twins.of(record.span(repo)?)?.is_empty())
+            && (last == Some(identity(&commit)) || !same_patch.of(entry.trees(repo)?)?.is_empty())
         {
-            likely = Some(record.id);
+            likely = Some(entry.id);
         }
     }
     likely.map(|merge| merged_commits(repo, merge, head, fork)).transpose()
@@ -105,7 +105,7 @@ fn has_own_edit(objects: &Objects, merge: &Commit) -> Result<bool> {
     let mut tree = tree_of(objects.repo, parents[0])?;
     for next in 1..parents.len() {
         match merge_commits(objects, &parents[..next], tree, parents[next]) {
-            Ok(outcome) if outcome.clashes.is_empty() => tree = outcome.tree,
+            Ok(result) if result.conflicts.is_empty() => tree = result.tree,
             Ok(_) | Err(Error::Unrelated(..)) => return Ok(true),
             Err(error) => return Err(error),
         }

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use git2::{Oid, Repository};
 use serde::{Deserialize, Serialize};
 
-use super::Evidence;
-use super::log::{Key, Log, Record};
+use super::commits::{Log, LogEntry, SourceKey};
+use super::evidence::Evidence;
+use super::patch_index::PatchIndex;
 use super::reverts::Reverts;
-use super::twins::Twins;
 use crate::git::objects::Objects;
 use crate::git::repository::{contains, merge_base};
-use crate::git::{Result, oid, tree};
+use crate::git::{Result, diff, oid, tree};
 
 /// Both lists are oldest first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,21 +62,21 @@ pub fn audit_range(repo: &Repository, source: Oid, base: Oid, head: Oid) -> Resu
     let mut reverts = Reverts::in_log(repo, &branch)?;
 
     let mut found = HashMap::new();
-    for record in &branch.records {
-        let mut named = sources.named_by(record)?;
+    for entry in &branch.entries {
+        let mut named = sources.named_by(entry)?;
         // A revert may quote its target's whole message.
-        for target in reverts.targets(record.id) {
+        for target in reverts.targets(entry.id) {
             let undone = found.get(&target);
             named.retain(|id, _| {
                 *id != target && !undone.is_some_and(|all: &Found| all.contains_key(id))
             });
         }
-        found.insert(record.id, named);
+        found.insert(entry.id, named);
     }
-    sources.add_twins(&branch, &mut found)?;
-    for record in &branch.records {
-        if found[&record.id].is_empty() {
-            found.insert(record.id, sources.namesake(record)?.into_iter().collect());
+    sources.add_same_patches(&branch, &mut found)?;
+    for entry in &branch.entries {
+        if found[&entry.id].is_empty() {
+            found.insert(entry.id, sources.same_title(entry)?.into_iter().collect());
         }
     }
     found.retain(|_, sources| !sources.is_empty());
@@ -84,13 +84,13 @@ pub fn audit_range(repo: &Repository, source: Oid, base: Oid, head: Oid) -> Resu
 
     let source_reverts = Reverts::in_log(repo, &sources.log)?;
     let mut audit = Audit::default();
-    for commit in branch.records.iter().map(|record| record.id) {
+    for commit in branch.entries.iter().map(|entry| entry.id) {
         let Some(found) = found.get(&commit) else {
             audit.branch_only.push(commit);
             continue;
         };
         let link = |(&source, &evidence)| {
-            let number = Record::read(repo, source)?.number();
+            let number = LogEntry::read(repo, source)?.number();
             let reverted_on_branch = reverts.of_carried(&branch, commit, source);
             Ok(Link {
                 source,
@@ -121,44 +121,44 @@ struct Sources<'a> {
     objects: &'a Objects<'a>,
     tip: Oid,
     log: Log,
-    by_key: HashMap<Key, Vec<usize>>,
+    by_key: HashMap<SourceKey, Vec<usize>>,
 }
 
 impl<'a> Sources<'a> {
     fn read(objects: &'a Objects<'a>, branch: Oid, tip: Oid) -> Result<Self> {
         let log = Log::read(objects.repo, branch, tip)?;
-        let mut by_key = HashMap::<Key, Vec<usize>>::new();
-        for (at, record) in log.records.iter().enumerate() {
-            record.keys().for_each(|key| by_key.entry(key).or_default().push(at));
+        let mut by_key = HashMap::<SourceKey, Vec<usize>>::new();
+        for (at, entry) in log.entries.iter().enumerate() {
+            entry.keys().for_each(|key| by_key.entry(key).or_default().push(at));
         }
         Ok(Self { objects, tip, log, by_key })
     }
 
-    fn known_as(&self, key: &Key) -> impl Iterator<Item = &Record> + use<'_, 'a> {
-        self.by_key.get(key).into_iter().flatten().map(|&at| &self.log.records[at])
+    fn known_as(&self, key: &SourceKey) -> impl Iterator<Item = &LogEntry> + use<'_, 'a> {
+        self.by_key.get(key).into_iter().flatten().map(|&at| &self.log.entries[at])
     }
 
     /// The sources that the message names by id or number.
-    fn named_by(&self, record: &Record) -> Result<Found> {
+    fn named_by(&self, entry: &LogEntry) -> Result<Found> {
         let repo = self.objects.repo;
         let (mut found, mut copied) = (Found::new(), HashSet::new());
-        let mut claims = record.claims(repo);
-        claims.retain(|(evidence, _)| *evidence != Evidence::Title);
+        let mut references = entry.references(repo);
+        references.retain(|(evidence, _)| *evidence != Evidence::Title);
         // A pick copies its source's message, and so whatever that message names.
-        for source in claims.iter().flat_map(|(_, key)| self.known_as(key)) {
-            let its_own: Vec<Key> = source.keys().collect();
+        for source in references.iter().flat_map(|(_, key)| self.known_as(key)) {
+            let its_own: Vec<SourceKey> = source.keys().collect();
             copied.extend(
                 source
-                    .claims(repo)
+                    .references(repo)
                     .into_iter()
                     .map(|(_, key)| key)
                     .filter(|key| !its_own.contains(key)),
             );
         }
-        for (evidence, key) in claims.into_iter().filter(|(_, key)| !copied.contains(key)) {
+        for (evidence, key) in references.into_iter().filter(|(_, key)| !copied.contains(key)) {
             let mut ids: Vec<Oid> = self.known_as(&key).map(|source| source.id).collect();
             // A commit from before the cut is picked when the branch has reverted it.
-            if let (Key::Commit(id), []) = (key, &ids[..])
+            if let (SourceKey::Commit(id), []) = (key, &ids[..])
                 && repo.find_commit(id).is_ok()
                 && contains(repo, self.tip, id)?
             {
@@ -172,60 +172,61 @@ impl<'a> Sources<'a> {
     }
 
     /// Looks for the same change: to prove what a message hints at, or to find a source unaided.
-    fn add_twins(&self, branch: &Log, found: &mut HashMap<Oid, Found>) -> Result<()> {
+    fn add_same_patches(&self, branch: &Log, found: &mut HashMap<Oid, Found>) -> Result<()> {
         let repo = self.objects.repo;
-        let mut unexplained = Twins::new(self.objects);
+        let mut unexplained = PatchIndex::new(self.objects);
         let mut any_unexplained = false;
-        for record in branch.records.iter().filter(|record| !record.is_merge) {
-            let sources = found.entry(record.id).or_default();
+        for entry in branch.entries.iter().filter(|entry| !entry.is_merge) {
+            let sources = found.entry(entry.id).or_default();
             if sources.is_empty() {
-                unexplained.want(record.id, record.span(repo)?)?;
+                unexplained.insert(entry.id, entry.trees(repo)?)?;
                 any_unexplained = true;
             }
             for (&source, evidence) in sources.iter_mut().filter(|(_, known)| !known.is_proof()) {
-                let mut twins = Twins::new(self.objects);
-                twins.want(source, Record::read(repo, source)?.span(repo)?)?;
-                *evidence = twins
-                    .of(record.span(repo)?)?
+                let mut same_patch = PatchIndex::new(self.objects);
+                same_patch.insert(source, LogEntry::read(repo, source)?.trees(repo)?)?;
+                *evidence = same_patch
+                    .of(entry.trees(repo)?)?
                     .iter()
-                    .map(|twin| twin.1)
+                    .map(|found| found.1)
                     .fold(*evidence, Ord::min);
             }
         }
         let mut candidates = HashMap::<Oid, Vec<_>>::new();
-        for source in self.log.records.iter().filter(|_| any_unexplained) {
-            for (commit, evidence) in unexplained.of(source.span(repo)?)? {
+        for source in self.log.entries.iter().filter(|_| any_unexplained) {
+            for (commit, evidence) in unexplained.of(source.trees(repo)?)? {
                 candidates.entry(commit).or_default().push((source, evidence));
             }
         }
-        for record in &branch.records {
-            let rank = |(source, evidence): &(&Record, Evidence)| {
+        for entry in &branch.entries {
+            let rank = |(source, evidence): &(&LogEntry, Evidence)| {
                 (
-                    source.title() != record.title(),
+                    source.title() != entry.title(),
                     *evidence,
                     source.is_merge,
-                    source.time.abs_diff(record.time),
+                    source.time.abs_diff(entry.time),
                 )
             };
             if let Some((source, evidence)) =
-                candidates.remove(&record.id).into_iter().flatten().min_by_key(rank)
+                candidates.remove(&entry.id).into_iter().flatten().min_by_key(rank)
             {
-                found.insert(record.id, Found::from([(source.id, evidence)]));
+                found.insert(entry.id, Found::from([(source.id, evidence)]));
             }
         }
         Ok(())
     }
 
     /// The source with the same title that is nearest in time and touches a file of the same name.
-    fn namesake(&self, record: &Record) -> Result<Option<(Oid, Evidence)>> {
-        let file_names = |record: &Record| -> Result<HashSet<Vec<u8>>> {
-            let changes = tree::changes(self.objects, record.span(self.objects.repo)?)?;
+    fn same_title(&self, entry: &LogEntry) -> Result<Option<(Oid, Evidence)>> {
+        let file_names = |entry: &LogEntry| -> Result<HashSet<Vec<u8>>> {
+            let changes = diff::changes(self.objects, entry.trees(self.objects.repo)?)?;
             Ok(changes.iter().map(|change| tree::split(&change.path).1.to_vec()).collect())
         };
-        let mut namesakes: Vec<_> = self.known_as(&Key::Title(record.title().to_owned())).collect();
-        namesakes.sort_by_key(|source| source.time.abs_diff(record.time));
-        for source in namesakes {
-            let own = file_names(record)?;
+        let mut same_name: Vec<_> =
+            self.known_as(&SourceKey::Title(entry.title().to_owned())).collect();
+        same_name.sort_by_key(|source| source.time.abs_diff(entry.time));
+        for source in same_name {
+            let own = file_names(entry)?;
             if own.is_empty() || !own.is_disjoint(&file_names(source)?) {
                 return Ok(Some((source.id, Evidence::Title)));
             }

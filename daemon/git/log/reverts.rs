@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use git2::{Oid, Repository};
 
-use super::log::{Log, Record, expand};
-use super::twins::Twins;
+use super::commits::{Log, LogEntry, expand};
+use super::patch_index::PatchIndex;
+use crate::git::diff::TreePair;
 use crate::git::objects::Objects;
 use crate::git::repository::{contains, find_commit, range};
-use crate::git::tree::Span;
 use crate::git::{Result, message};
 
 /// The reverts in a stretch of history, as its messages tell them.
@@ -31,14 +31,14 @@ impl Reverts {
     /// The commit by which `commit` stands reverted. A revert that was itself reverted does not
     /// count.
     pub fn of(&self, commit: Oid) -> Option<Oid> {
-        self.standing(commit).next()
+        self.without_reverted(commit).next()
     }
 
     /// The commit that took `source` out again after `carrier` brought it: a revert of the carrier,
     /// or a backport of the source's own revert.
     pub(super) fn of_carried(&self, log: &Log, carrier: Oid, source: Oid) -> Option<Oid> {
         let is_later = |revert: &Oid| log.position(*revert) > log.position(carrier);
-        self.of(carrier).or_else(|| self.standing(source).find(is_later))
+        self.of(carrier).or_else(|| self.without_reverted(source).find(is_later))
     }
 
     /// The commits that `revert` reverts, whether or not it still stands.
@@ -47,7 +47,7 @@ impl Reverts {
         its_own.map(|(target, _)| *target)
     }
 
-    fn standing(&self, commit: Oid) -> impl Iterator<Item = Oid> {
+    fn without_reverted(&self, commit: Oid) -> impl Iterator<Item = Oid> {
         let reverts = self.by_target.get(&commit).into_iter().flatten().copied();
         reverts.filter(|&revert| self.of(revert).is_none())
     }
@@ -61,16 +61,16 @@ impl Reverts {
 
     pub(super) fn in_log(repo: &Repository, log: &Log) -> Result<Self> {
         let mut reverts = Self::default();
-        for (at, record) in log.records.iter().enumerate() {
-            for target in targets(repo, record, &log.records[..at])? {
-                reverts.add(log, target, record.id);
+        for (at, entry) in log.entries.iter().enumerate() {
+            for target in targets(repo, entry, &log.entries[..at])? {
+                reverts.add(log, target, entry.id);
                 // Reverting a merge takes out all that it brought.
                 let parents: Vec<Oid> = find_commit(repo, target)?.parent_ids().collect();
                 if let [mainline, merged @ ..] = &parents[..]
                     && !merged.is_empty()
                 {
                     for inner in range(repo, &[*mainline], merged)? {
-                        reverts.add(log, inner, record.id);
+                        reverts.add(log, inner, entry.id);
                     }
                 }
             }
@@ -85,19 +85,20 @@ impl Reverts {
         log: &Log,
         commits: &[Oid],
     ) -> Result<()> {
-        let mut twins = Twins::new(objects);
+        let mut same_patch = PatchIndex::new(objects);
         for &commit in commits {
-            twins.want(commit, Record::read(objects.repo, commit)?.span(objects.repo)?)?;
+            same_patch
+                .insert(commit, LogEntry::read(objects.repo, commit)?.trees(objects.repo)?)?;
         }
         let Some(first) = commits.iter().map(|&commit| log.position(commit)).min() else {
             return Ok(());
         };
-        for record in log.records[first.unwrap_or(0)..].iter().filter(|record| !record.is_merge) {
-            let Span { old: Some(old), new } = record.span(objects.repo)? else { continue };
-            for (undone, _) in twins.of(Span { old: Some(new), new: old })? {
+        for entry in log.entries[first.unwrap_or(0)..].iter().filter(|entry| !entry.is_merge) {
+            let TreePair { old: Some(old), new } = entry.trees(objects.repo)? else { continue };
+            for (undone, _) in same_patch.of(TreePair { old: Some(new), new: old })? {
                 // What undoes a revert in silence is a new landing, and speaks for itself.
                 if self.targets(undone).next().is_none() {
-                    self.add(log, undone, record.id);
+                    self.add(log, undone, entry.id);
                 }
             }
         }
@@ -105,22 +106,22 @@ impl Reverts {
     }
 }
 
-/// The commits that `record` says it reverts.
-fn targets(repo: &Repository, record: &Record, earlier: &[Record]) -> Result<Vec<Oid>> {
+/// The commits that `entry` says it reverts.
+fn targets(repo: &Repository, entry: &LogEntry, earlier: &[LogEntry]) -> Result<Vec<Oid>> {
     let mut targets: Vec<Oid> =
-        message::reverted_ids(&record.message).filter_map(|id| expand(repo, id)).collect();
+        message::reverted_ids(&entry.message).filter_map(|id| expand(repo, id)).collect();
     let mut described = Vec::new();
-    for number in message::reverted_numbers(&record.message) {
-        let carries = |other: &&Record| message::pull_numbers(other.subject()).contains(&number);
+    for number in message::reverted_numbers(&entry.message) {
+        let carries = |other: &&LogEntry| message::pull_numbers(other.subject()).contains(&number);
         described.extend(earlier.iter().rev().find(carries).map(|other| other.id));
     }
     if let Some(quoted) =
-        message::reverted_subject(record.subject()).filter(|_| described.is_empty())
+        message::reverted_subject(entry.subject()).filter(|_| described.is_empty())
     {
         let title = message::title(quoted);
-        let namesakes = || earlier.iter().rev().filter(|other| other.title() == title);
-        let exact = namesakes().find(|other| other.subject() == quoted);
-        described.extend(exact.or_else(|| namesakes().next()).map(|other| other.id));
+        let same_name = || earlier.iter().rev().filter(|other| other.title() == title);
+        let exact = same_name().find(|other| other.subject() == quoted);
+        described.extend(exact.or_else(|| same_name().next()).map(|other| other.id));
     }
     described.retain(|id| !targets.contains(id));
     if described.is_empty() {
@@ -129,7 +130,7 @@ fn targets(repo: &Repository, record: &Record, earlier: &[Record]) -> Result<Vec
     // An id from this same history is exact, and a namesake is then another change. An id from
     // elsewhere is what a backported revert has, and the description finds the backport.
     for &named in &targets {
-        if contains(repo, record.id, named)? {
+        if contains(repo, entry.id, named)? {
             return Ok(targets);
         }
     }

@@ -1,20 +1,4 @@
-//! What a branch's history says: which commits a pull request left, what a branch carries, and
-//! what has been reverted.
-
-mod audit;
-mod log;
-mod merged;
-mod presence;
-mod reverts;
-mod twins;
-
 use serde::{Deserialize, Serialize};
-
-pub use audit::{Audit, Backport, Link, audit, audit_range};
-pub(super) use log::{Log, Record};
-pub use merged::{MergeMethod, Merged, find_merged, merged_commits, oldest_first};
-pub use presence::{Original, Presence, Sighting, presence};
-pub use reverts::Reverts;
 
 /// Why a commit is taken to carry a source, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 
 use git2::{Oid, Repository};
 
-use super::Evidence;
-use crate::git::repository::{find_commit, range, span_of};
-use crate::git::tree::Span;
+use super::evidence::Evidence;
+use crate::git::diff::TreePair;
+use crate::git::repository::{find_commit, range, trees_of};
 use crate::git::{Result, message};
 
-pub struct Record {
+pub struct LogEntry {
     pub id: Oid,
     pub message: String,
     pub time: i64,
@@ -20,13 +20,13 @@ pub struct Record {
 
 /// A way in which a message points at a source.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Key {
+pub enum SourceKey {
     Commit(Oid),
     Number(u64),
     Title(String),
 }
 
-impl Record {
+impl LogEntry {
     pub fn read(repo: &Repository, id: Oid) -> Result<Self> {
         let commit = find_commit(repo, id)?;
         let (time, is_merge) = (commit.time().seconds(), commit.parent_count() > 1);
@@ -51,30 +51,34 @@ impl Record {
         self.title.get_or_init(|| message::title(self.subject()))
     }
 
-    pub fn span(&self, repo: &Repository) -> Result<Span> {
-        span_of(repo, &find_commit(repo, self.id)?)
+    pub fn trees(&self, repo: &Repository) -> Result<TreePair> {
+        trees_of(repo, &find_commit(repo, self.id)?)
     }
 
     /// What a backport's message might call this commit.
-    pub fn keys(&self) -> impl Iterator<Item = Key> + use<> {
+    pub fn keys(&self) -> impl Iterator<Item = SourceKey> + use<> {
         let title = Some(self.title().to_owned()).filter(|title| !title.is_empty());
-        [Some(Key::Commit(self.id)), self.number().map(Key::Number), title.map(Key::Title)]
-            .into_iter()
-            .flatten()
+        [
+            Some(SourceKey::Commit(self.id)),
+            self.number().map(SourceKey::Number),
+            title.map(SourceKey::Title),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     /// The sources that the message points at, strongest first.
-    pub fn claims(&self, repo: &Repository) -> Vec<(Evidence, Key)> {
+    pub fn references(&self, repo: &Repository) -> Vec<(Evidence, SourceKey)> {
         let trailers =
-            message::origins(&self.message).map(|id| (Evidence::Trailer, Key::Commit(id)));
+            message::origins(&self.message).map(|id| (Evidence::Trailer, SourceKey::Commit(id)));
         let mentions = message::mentioned_origins(&self.message).filter_map(|id| expand(repo, id));
-        let numbers = message::pull_numbers(self.subject()).into_iter().map(Key::Number);
+        let numbers = message::pull_numbers(self.subject()).into_iter().map(SourceKey::Number);
         let listed = message::listed_subjects(&self.message).flat_map(message::pull_numbers);
         trailers
-            .chain(mentions.map(|id| (Evidence::Mention, Key::Commit(id))))
+            .chain(mentions.map(|id| (Evidence::Mention, SourceKey::Commit(id))))
             .chain(numbers.map(|key| (Evidence::PullNumber, key)))
-            .chain(listed.map(|number| (Evidence::Bundle, Key::Number(number))))
-            .chain([(Evidence::Title, Key::Title(self.title().to_owned()))])
+            .chain(listed.map(|number| (Evidence::Bundle, SourceKey::Number(number))))
+            .chain([(Evidence::Title, SourceKey::Title(self.title().to_owned()))])
             .collect()
     }
 }
@@ -86,7 +90,7 @@ pub fn expand(repo: &Repository, id: &str) -> Option<Oid> {
 
 pub struct Log {
     /// Parents first.
-    pub records: Vec<Record>,
+    pub entries: Vec<LogEntry>,
     positions: HashMap<Oid, usize>,
 }
 
@@ -94,8 +98,8 @@ impl Log {
     /// The commits that `tip` has and `without` lacks.
     pub fn read(repo: &Repository, without: Oid, tip: Oid) -> Result<Self> {
         let ids = range(repo, &[without], &[tip])?;
-        let records = ids.iter().map(|&id| Record::read(repo, id)).collect::<Result<_>>()?;
-        Ok(Self { records, positions: ids.into_iter().zip(0..).collect() })
+        let entries = ids.iter().map(|&id| LogEntry::read(repo, id)).collect::<Result<_>>()?;
+        Ok(Self { entries, positions: ids.into_iter().zip(0..).collect() })
     }
 
     /// `None`, which sorts first, for a commit from before the log or outside it.
