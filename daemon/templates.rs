@@ -5,9 +5,12 @@ use std::path::Path;
 use anyhow::Context as _;
 use include_dir::{Dir, include_dir};
 use serde::Serialize;
-use tera::{Context, Kwargs, State, Tera};
+use tera::{Context, Tera};
 
-use crate::text::{self, markdown};
+use crate::text::template::with_filters;
+
+#[doc(hidden)]
+pub use crate::released::templates::*;
 
 static BUILT_IN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
 
@@ -43,26 +46,4 @@ impl Templates {
     pub fn render(&self, name: &str, values: &impl Serialize) -> anyhow::Result<String> {
         Ok(self.0.render(name, &Context::from_serialize(values)?)?)
     }
-}
-
-/// Renders a template that a policy gives as a string.
-pub fn render_setting(template: &str, values: &impl Serialize) -> anyhow::Result<String> {
-    Ok(with_filters().render_str(template, &Context::from_serialize(values)?, false)?)
-}
-
-fn with_filters() -> Tera {
-    let mut tera = Tera::new();
-    let mut add = |name: &'static str, filter: fn(&str) -> String| {
-        tera.register_filter(name, move |text: &str, _: Kwargs, _: &State| filter(text));
-    };
-    add("md", markdown::inline);
-    add("code", markdown::code);
-    add("cell", markdown::code_cell);
-    add("disarm", markdown::disarm);
-    add("short", |id| text::short_id(id));
-    tera.register_filter("fence", |text: &str, options: Kwargs, _: &State| {
-        let language = options.get::<&str>("language")?.unwrap_or("text");
-        tera::TeraResult::Ok(markdown::fence(text, language))
-    });
-    tera
 }

@@ -6,6 +6,7 @@ mod gate;
 mod git;
 mod hardening;
 mod jobs;
+mod layers;
 mod load;
 mod local;
 mod releases;

@@ -3,16 +3,16 @@
 use chrono::TimeDelta;
 use git2::Oid;
 
-use super::request::{Preview, Request, State};
-use crate::engine::{Context, Result};
 use crate::git::{self, Evidence, Merge, Original, Pick, Prerequisite, Presence, Sighting, Trial};
 use crate::ids::{Number, Sha};
+use crate::records::{Preview, Request, RequestState};
 use crate::store::KnownPull;
+use crate::task::{Context, Result};
 use crate::text::markdown::code;
 use crate::text::short_id;
 
 /// The merged sources of a request, as they landed, oldest first.
-pub struct Change {
+pub struct MergedSources {
     pub parts: Vec<Part>,
 }
 
@@ -22,9 +22,9 @@ pub struct Part {
     pub merged: git::Merged,
 }
 
-pub enum Finding {
+pub enum PickOutcome {
     /// There is nothing to pick, for now or for good.
-    Stop(State),
+    Stop(RequestState),
     Clean {
         picked: git::Picked,
         prerequisites: Vec<Prerequisite>,
@@ -36,7 +36,21 @@ pub enum Finding {
     },
 }
 
-impl Change {
+/// What the branches' histories say, before any pick is tried.
+pub enum Screening {
+    /// The commits that the target lacks.
+    Pick(Vec<Oid>),
+    /// The state that says why nothing should be picked.
+    Stop(RequestState),
+}
+
+impl Screening {
+    pub fn stop(self) -> Option<RequestState> {
+        if let Self::Stop(state) = self { Some(state) } else { None }
+    }
+}
+
+impl MergedSources {
     pub fn of(cx: &Context<'_>, sources: &[KnownPull]) -> Result<Self> {
         let mut parts = Vec::new();
         for pull in sources {
@@ -53,17 +67,11 @@ impl Change {
         Ok(Self { parts })
     }
 
-    /// The commits that the target lacks, or the state that says why none should be picked.
-    pub fn screen(
-        &self,
-        cx: &Context<'_>,
-        request: &Request,
-        tip: Sha,
-    ) -> Result<Result<Vec<Oid>, State>> {
+    pub fn screen(&self, cx: &Context<'_>, request: &Request, tip: Sha) -> Result<Screening> {
         let (mut wanted, mut proof, mut hold) = (Vec::new(), None, None);
         for part in &self.parts {
             let number = part.pull.number;
-            let doubt = match git::presence(cx.git(), tip.0, part.original())? {
+            let look_alike = match git::presence(cx.git(), tip.0, part.original())? {
                 Presence::Present(sighting) => {
                     proof = Some(sighting);
                     continue;
@@ -82,32 +90,32 @@ impl Change {
                 }
             };
             if hold.is_none() {
-                let probable = |Sighting { commit, evidence }| State::ProbablyPresent {
+                let probable = |Sighting { commit, evidence }| RequestState::ProbablyPresent {
                     source: number,
                     commit: Sha(commit),
                     evidence,
                 };
                 let reverts =
-                    self.reverts_of(cx, part)?.into_iter().map(|by| State::Reverted { by });
-                let stands = |hold: &State| {
+                    self.reverts_of(cx, part)?.into_iter().map(|by| RequestState::Reverted { by });
+                let stands = |hold: &RequestState| {
                     hold.held_by().is_some_and(|by| !request.work.overruled.contains(&by))
                 };
-                hold = doubt.map(probable).into_iter().chain(reverts).find(stands);
+                hold = look_alike.map(probable).into_iter().chain(reverts).find(stands);
             }
         }
         Ok(match hold {
-            Some(hold) => Err(hold),
+            Some(hold) => Screening::Stop(hold),
             None if wanted.is_empty() => {
-                Err(present(proof.filter(|_| request.confirmed.is_empty())))
+                Screening::Stop(present(proof.filter(|_| request.confirmed.is_empty())))
             }
-            None => Ok(wanted),
+            None => Screening::Pick(wanted),
         })
     }
 
-    pub fn attempt(&self, cx: &Context<'_>, request: &Request, tip: Sha) -> Result<Finding> {
+    pub fn attempt(&self, cx: &Context<'_>, request: &Request, tip: Sha) -> Result<PickOutcome> {
         let mut commits = match self.screen(cx, request, tip)? {
-            Ok(commits) => commits,
-            Err(state) => return Ok(Finding::Stop(state)),
+            Screening::Pick(commits) => commits,
+            Screening::Stop(state) => return Ok(PickOutcome::Stop(state)),
         };
         if let Some(neighbour) = &request.options.from {
             let Some(carriers) = self.carriers_on(cx, neighbour)? else {
@@ -116,16 +124,18 @@ impl Change {
                     code(neighbour),
                     code(&format!("/backport {}", request.target)),
                 );
-                return Ok(Finding::Stop(State::Stuck { reason }));
+                return Ok(PickOutcome::Stop(RequestState::Stuck { reason }));
             };
             commits = carriers;
         }
         let pick = |commits: &[Oid]| new_pick(cx, tip, commits);
         let conflict = match pick(&commits)? {
-            Pick::Clean(picked) => return Ok(Finding::Clean { picked, prerequisites: Vec::new() }),
+            Pick::Clean(picked) => {
+                return Ok(PickOutcome::Clean { picked, prerequisites: Vec::new() });
+            }
             Pick::Empty => {
                 let reason = "picking it changes nothing".into();
-                return Ok(Finding::Stop(State::Present { commit: None, reason }));
+                return Ok(PickOutcome::Stop(RequestState::Present { commit: None, reason }));
             }
             Pick::Conflict(conflict) => conflict,
         };
@@ -133,10 +143,10 @@ impl Change {
         if request.options.prerequisites && !prerequisites.is_empty() {
             let all = prerequisites.iter().map(|needed| needed.commit).chain(commits.clone());
             if let Pick::Clean(picked) = pick(&all.collect::<Vec<_>>())? {
-                return Ok(Finding::Clean { picked, prerequisites });
+                return Ok(PickOutcome::Clean { picked, prerequisites });
             }
         }
-        Ok(Finding::Conflict { conflict, commits, prerequisites })
+        Ok(PickOutcome::Conflict { conflict, commits, prerequisites })
     }
 
     /// The commits by which `branch` has the whole change and nothing else, if it has.
@@ -231,20 +241,23 @@ impl Part {
     }
 }
 
-fn present(proof: Option<Sighting>) -> State {
+fn present(proof: Option<Sighting>) -> RequestState {
     let reason = match proof.map(|sighting| sighting.evidence) {
         None => "a maintainer confirmed it",
         Some(Evidence::Ancestor) => "the branch was cut after it landed",
         Some(Evidence::Trailer) => "a commit names it as its origin",
         Some(_) => "a commit makes the same change",
     };
-    State::Present { commit: proof.map(|sighting| Sha(sighting.commit)), reason: reason.into() }
+    RequestState::Present {
+        commit: proof.map(|sighting| Sha(sighting.commit)),
+        reason: reason.into(),
+    }
 }
 
 /// Whether nothing has landed, on either branch, that should keep a request's pull request out.
 pub fn is_still_wanted(cx: &Context<'_>, request: &Request, tip: Sha) -> Result<bool> {
-    let change = Change::of(cx, &known_pulls(cx, &request.sources)?)?;
-    Ok(change.screen(cx, request, tip)?.is_ok())
+    let change = MergedSources::of(cx, &known_pulls(cx, &request.sources)?)?;
+    Ok(change.screen(cx, request, tip)?.stop().is_none())
 }
 
 pub fn known_pulls(cx: &Context<'_>, numbers: &[Number]) -> Result<Vec<KnownPull>> {

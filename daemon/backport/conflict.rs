@@ -1,48 +1,14 @@
-//! A conflict, kept as a record with the ways out of it.
+//! Finds the ways out of a conflict.
 
 use git2::Oid;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
-use super::attempt::Change;
-use super::request::{Request, State};
-use crate::clock::Time;
-use crate::engine::{Context, Result, unless_refused};
+use super::attempt::MergedSources;
 use crate::git::{self, Prerequisite, Trial};
-use crate::ids::{Number, RequestId, Sha};
+use crate::ids::{Number, Sha};
+use crate::records::{ConflictRecord, Offer, Request};
+use crate::task::{Context, Result, unless_refused};
 use crate::text::shell_word;
-
-/// One for each request that ever conflicted, as of the last try.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ConflictRecord {
-    pub request: RequestId,
-    pub sources: Vec<Number>,
-    pub target: String,
-    /// The target's commit, the commit that does not apply, and its files and hunks.
-    pub conflict: git::Conflict,
-    /// What a person must pick, in order.
-    pub commits: Vec<Sha>,
-    /// The name offered for their branch, by which their pull request is recognised.
-    pub branch: String,
-    /// With these picked first, a trial pick was clean.
-    pub prerequisites: Vec<Prerequisite>,
-    pub offer: Option<Offer>,
-    pub opened_at: Time,
-    pub resolution: Option<Resolution>,
-}
-
-/// Another branch's backport of the change, which picks cleanly here.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Offer {
-    pub branch: String,
-    pub commits: Vec<Sha>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Resolution {
-    pub at: Time,
-    /// What the request became.
-    pub state: State,
-}
 
 /// The commands that take a person to the conflict.
 #[derive(Serialize)]
@@ -149,7 +115,12 @@ pub fn commits_to_pick(
 }
 
 /// Looks on the branches next to the target, by name, nearest first.
-pub fn offer(cx: &Context<'_>, change: &Change, target: &str, tip: Sha) -> Result<Option<Offer>> {
+pub fn offer(
+    cx: &Context<'_>,
+    change: &MergedSources,
+    target: &str,
+    tip: Sha,
+) -> Result<Option<Offer>> {
     const NEIGHBOURS: usize = 4;
     let mut branches: Vec<_> = cx.maintained_branches()?.into_iter().enumerate().collect();
     let own = branches.iter().position(|(_, branch)| branch == target).unwrap_or_default();

@@ -1,13 +1,12 @@
 //! Puts a pick on GitHub: its branch and its pull request.
 
-use super::naming::Values;
-use super::request::{Request, State};
-use crate::engine::{Context, Fault, Result, Subject};
-use crate::gate;
+use crate::config::NamingValues;
 use crate::git::mirror::Push;
 use crate::github::{NewPull, Pull};
 use crate::ids::Sha;
+use crate::records::{Request, RequestState, Subject};
 use crate::store::KnownPull;
+use crate::task::{Context, PushOutcome, Result, TaskError};
 use crate::text::digest;
 use crate::text::markdown::code;
 
@@ -18,16 +17,16 @@ pub fn backport(
     request: &mut Request,
     commit: Sha,
     draft: bool,
-) -> Result<Option<State>> {
+) -> Result<Option<RequestState>> {
     if cx.is_shadow() {
-        return Ok(Some(State::Shadowed { commit }));
+        return Ok(Some(RequestState::Shadowed { commit }));
     }
     let branch = match (&request.work.branch, request.work.pull) {
         (Some(branch), Some(_)) => branch.clone(),
         _ => match free_branch(cx, request)? {
             Place::Free(branch) => branch,
             Place::Own => return Ok(None),
-            Place::Taken(pull) => return Ok(Some(State::Open { pull: pull.number })),
+            Place::Taken(pull) => return Ok(Some(RequestState::Open { pull: pull.number })),
         },
     };
     request.work.branch = Some(branch.clone());
@@ -36,16 +35,16 @@ pub fn backport(
     if head.map(|head| is_equivalent(cx, head, commit, &request.target)).transpose()? != Some(true)
     {
         cx.store.add_own_commit(commit)?;
-        if let Err(refusal) =
-            cx.push(&Push::branch(&branch, head.map(|head| head.0), Some(commit.0)))?
+        if let PushOutcome::Rejected(refusal) =
+            cx.push_ref(&Push::branch(&branch, head.map(|head| head.0), Some(commit.0)))?
         {
-            return Ok(Some(State::Stuck { reason: push_refused(&refusal) }));
+            return Ok(Some(RequestState::Stuck { reason: push_refused(&refusal) }));
         }
     } else if let Some(pull) = request.work.pull.filter(|_| request.work.pick_again) {
-        gate::retry(cx, pull)?;
+        cx.retest(pull)?;
     }
     match request.work.pull {
-        Some(pull) => cx.wake(&Subject::Pull(pull)).map(|()| Some(State::Open { pull })),
+        Some(pull) => cx.wake(&Subject::Pull(pull)).map(|()| Some(RequestState::Open { pull })),
         None => open_pull(cx, request, &branch, draft).map(Some),
     }
 }
@@ -79,7 +78,7 @@ fn free_branch(cx: &Context<'_>, request: &mut Request) -> Result<Place> {
     for attempt in 1..100 {
         let branch = if attempt == 1 { name.clone() } else { format!("{name}-{attempt}") };
         if cx.is_maintained(&branch)? {
-            return Err(Fault::Operator(format!(
+            return Err(TaskError::Operator(format!(
                 "the branch template gives {branch}, a maintenance branch"
             )));
         }
@@ -100,7 +99,7 @@ fn free_branch(cx: &Context<'_>, request: &mut Request) -> Result<Place> {
             _ => {}
         }
     }
-    Err(Fault::Operator(format!("no branch name like {name} is free")))
+    Err(TaskError::Operator(format!("no branch name like {name} is free")))
 }
 
 fn adopt_own(cx: &Context<'_>, request: &mut Request, pulls: &[Pull]) -> Result<bool> {
@@ -142,7 +141,12 @@ fn is_equivalent(cx: &Context<'_>, head: Sha, commit: Sha, target: &str) -> Resu
         && cx.git().graph_descendant_of(head.0, tip.0)?)
 }
 
-fn open_pull(cx: &Context<'_>, request: &mut Request, branch: &str, draft: bool) -> Result<State> {
+fn open_pull(
+    cx: &Context<'_>,
+    request: &mut Request,
+    branch: &str,
+    draft: bool,
+) -> Result<RequestState> {
     let names = &cx.policy()?.backport.names;
     let mut values = values(cx, request)?;
     if names.has_own_body() {
@@ -153,9 +157,9 @@ fn open_pull(cx: &Context<'_>, request: &mut Request, branch: &str, draft: bool)
     let (title, body) = (names.title(&values)?, names.body(values, &cx.daemon.templates, &footer)?);
     let pull = NewPull { title: &title, body: &body, head: branch, base: &request.target, draft };
     match cx.github.create_pull(&pull) {
-        Ok(pull) => note_own(cx, request, &pull).map(|()| State::Open { pull: pull.number }),
+        Ok(pull) => note_own(cx, request, &pull).map(|()| RequestState::Open { pull: pull.number }),
         Err(error) => match error.objection().filter(|reason| !reason.contains("already exists")) {
-            Some(reason) => Ok(State::Stuck {
+            Some(reason) => Ok(RequestState::Stuck {
                 reason: format!("GitHub refused the pull request: {}", code(reason)),
             }),
             None => Err(error.into()),
@@ -163,10 +167,10 @@ fn open_pull(cx: &Context<'_>, request: &mut Request, branch: &str, draft: bool)
     }
 }
 
-fn values(cx: &Context<'_>, request: &Request) -> Result<Values> {
+fn values(cx: &Context<'_>, request: &Request) -> Result<NamingValues> {
     let anchor = cx.store.pull(request.anchor)?;
     let (title, author) = anchor.map(|anchor| (anchor.title, anchor.author)).unwrap_or_default();
-    Ok(Values {
+    Ok(NamingValues {
         number: request.anchor.0,
         title,
         body: String::new(),

@@ -1,20 +1,20 @@
 //! A request's way from being asked to its ending.
 
-mod ask;
 mod attempt;
+mod cleanup;
 mod conflict;
 mod deliver;
-mod furnish;
-pub mod naming;
+mod metadata;
+mod names;
+mod new_request;
 mod plan;
 mod reconcile;
-pub mod request;
 mod status;
-mod tidy;
 
-pub use ask::{Ask, follow_source};
 pub use attempt::{is_still_wanted, rank};
-pub use conflict::{ConflictRecord, Offer, Resolution};
+pub use new_request::{NewRequest, follow_source};
 pub use reconcile::{follow_backport, reconcile};
-pub use request::{Request, State};
 pub use status::{show_status, status_text};
+
+#[doc(hidden)]
+pub use crate::released::backport::*;

@@ -1,7 +1,7 @@
 //! What a live request should do next, given how things stand. Pure.
 
-use super::request::{Request, State};
 use crate::ids::{Number, Sha};
+use crate::records::{Request, RequestState};
 use crate::store::{KnownPull, PullState};
 
 #[derive(Debug, Default)]
@@ -33,8 +33,8 @@ pub struct Other {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Step {
-    Become(State),
+pub enum Action {
+    Become(RequestState),
     /// End this request, and start its successor.
     Restart,
     Preview,
@@ -43,55 +43,238 @@ pub enum Step {
     Pick,
 }
 
-pub fn decide(request: &Request, facts: &Facts) -> Step {
+pub fn decide(request: &Request, facts: &Facts) -> Action {
     if let Some(ending) = ending(request, facts) {
         return ending;
     }
     if facts.sources.iter().any(|source| source.landed_as.is_none()) {
-        return Step::Preview;
+        return Action::Preview;
     }
-    let stuck = matches!(request.state, State::Stuck { .. });
+    let stuck = matches!(request.state, RequestState::Stuck { .. });
     let needs_pick = request.work.pick_again || stuck || facts.has_conflict;
     let stand_in = facts.other.as_ref().filter(|other| other.landed_as.is_none());
     let is_followed = |other: &Other| facts.has_conflict || request.pull() == Some(other.pull);
     match (&facts.own, stand_in) {
-        (Some(own), Some(other)) if own.pull.state == PullState::Closed => Step::Keep(other.pull),
+        (Some(own), Some(other)) if own.pull.state == PullState::Closed => Action::Keep(other.pull),
         (Some(own), _) if own.touched || !(own.outdated || needs_pick) => {
-            Step::Keep(own.pull.number)
+            Action::Keep(own.pull.number)
         }
-        (Some(_), Some(other)) if is_followed(other) => Step::Keep(other.pull),
+        (Some(_), Some(other)) if is_followed(other) => Action::Keep(other.pull),
         (None, Some(other)) if facts.has_conflict || !request.work.stands_alone => {
-            Step::Keep(other.pull)
+            Action::Keep(other.pull)
         }
-        _ => Step::Pick,
+        _ => Action::Pick,
     }
 }
 
-fn ending(request: &Request, facts: &Facts) -> Option<Step> {
+fn ending(request: &Request, facts: &Facts) -> Option<Action> {
     let own = facts.own.as_ref().map(|own| &own.pull);
-    let withdrawn = |reason| Some(Step::Become(State::Withdrawn { reason }));
+    let withdrawn = |reason| Some(Action::Become(RequestState::Withdrawn { reason }));
     if let Some(own) = own.filter(|own| own.base != request.target) {
         return withdrawn(format!("#{} was given another base", own.number));
     }
     if let Some(own) = own.filter(|own| own.state == PullState::Merged) {
-        let landed = |commit| State::Landed { pull: own.number, commit };
-        return Some(Step::Become(own.landed_as.map_or(State::Open { pull: own.number }, landed)));
+        let landed = |commit| RequestState::Landed { pull: own.number, commit };
+        return Some(Action::Become(
+            own.landed_as.map_or(RequestState::Open { pull: own.number }, landed),
+        ));
     }
     if let Some(Other { pull, landed_as: Some(commit), proven: true, .. }) = facts.other {
-        return Some(Step::Become(State::Landed { pull, commit }));
+        return Some(Action::Become(RequestState::Landed { pull, commit }));
     }
     // It may have been closed in favour of somebody else's.
     let is_replaced = facts.other.as_ref().is_some_and(|other| other.landed_as.is_none());
     if let Some(own) = own.filter(|own| own.state == PullState::Closed && !is_replaced) {
         // The closing and the new wish can be noticed in either order.
         if request.renewed_at.is_some() && request.renewed_at >= own.closed_at {
-            return Some(Step::Restart);
+            return Some(Action::Restart);
         }
         return withdrawn(format!("#{} was closed", own.number));
     }
     if let Some(reason) = facts.refusal.clone() {
-        return Some(Step::Become(State::Refused { reason }));
+        return Some(Action::Become(RequestState::Refused { reason }));
     }
     let abandoned = facts.sources.iter().find(|source| source.state == PullState::Closed)?;
     withdrawn(format!("#{} was closed without merging", abandoned.number))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::records::samples::{self, TARGET, commit, minute};
+
+    const OWN: Number = Number(2);
+    const OTHER: Number = Number(3);
+
+    type Edit = fn(&mut Request, &mut Facts);
+
+    fn pull(number: Number, base: &str, state: PullState) -> KnownPull {
+        KnownPull {
+            number,
+            title: String::new(),
+            author: String::new(),
+            base: base.into(),
+            base_commit: commit(0),
+            head: commit(1),
+            state,
+            landed_as: (state == PullState::Merged).then(|| commit(9)),
+            closed_at: (state != PullState::Open).then(|| minute(5)),
+            updated_at: minute(5),
+            seen_at: minute(5),
+        }
+    }
+
+    fn own(facts: &mut Facts, state: PullState) -> &mut Own {
+        facts.own.insert(Own { pull: pull(OWN, TARGET, state), touched: false, outdated: false })
+    }
+
+    fn other(facts: &mut Facts) -> &mut Other {
+        facts.other.insert(Other { pull: OTHER, landed_as: None, proven: true })
+    }
+
+    /// Each row edits a fresh request whose source has merged.
+    #[track_caller]
+    fn assert_rows(rows: &[(&str, Edit, Action)]) {
+        for (name, edit, expected) in rows {
+            let sources = vec![pull(Number(1), "main", PullState::Merged)];
+            let (mut request, mut facts) =
+                (samples::request(), Facts { sources, ..Facts::default() });
+            edit(&mut request, &mut facts);
+            assert_eq!(decide(&request, &facts), *expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_pick_is_made_when_nothing_good_is_open() {
+        use Action::{Keep, Pick, Preview};
+        use PullState::{Closed, Open};
+        assert_rows(&[
+            ("nothing open", |_, _| {}, Pick),
+            (
+                "source unmerged",
+                |_, facts| facts.sources[0] = pull(Number(1), "main", Open),
+                Preview,
+            ),
+            ("own is fine", |_, facts| _ = own(facts, Open), Keep(OWN)),
+            ("own is outdated", |_, facts| own(facts, Open).outdated = true, Pick),
+            (
+                "retry",
+                |request, facts| {
+                    own(facts, Open);
+                    request.work.pick_again = true;
+                },
+                Pick,
+            ),
+            (
+                "stuck",
+                |request, facts| {
+                    own(facts, Open);
+                    request.state = RequestState::Stuck { reason: String::new() };
+                },
+                Pick,
+            ),
+            (
+                "a person's commits stay",
+                |request, facts| {
+                    own(facts, Open).touched = true;
+                    request.work.pick_again = true;
+                },
+                Keep(OWN),
+            ),
+            ("another's stands in", |_, facts| _ = other(facts), Keep(OTHER)),
+            (
+                "forced past another's",
+                |request, facts| {
+                    other(facts);
+                    request.work.stands_alone = true;
+                },
+                Pick,
+            ),
+            (
+                "another's resolves the conflict",
+                |_, facts| {
+                    own(facts, Open);
+                    other(facts);
+                    facts.has_conflict = true;
+                },
+                Keep(OTHER),
+            ),
+            (
+                "own closed for another's",
+                |_, facts| {
+                    own(facts, Closed);
+                    other(facts);
+                },
+                Keep(OTHER),
+            ),
+            (
+                "a landed claim is no proof",
+                |_, facts| {
+                    *other(facts) = Other { pull: OTHER, landed_as: Some(commit(9)), proven: false }
+                },
+                Pick,
+            ),
+        ]);
+    }
+
+    #[test]
+    fn a_request_ends_with_its_pull_request_target_or_source() {
+        use PullState::{Closed, Merged, Open};
+        let landed = |pull| Action::Become(RequestState::Landed { pull, commit: commit(9) });
+        let withdrawn =
+            |reason: &str| Action::Become(RequestState::Withdrawn { reason: reason.into() });
+        assert_rows(&[
+            ("own merged", |_, facts| _ = own(facts, Merged), landed(OWN)),
+            (
+                "its commit lags",
+                |_, facts| own(facts, Merged).pull.landed_as = None,
+                Action::Become(RequestState::Open { pull: OWN }),
+            ),
+            (
+                "merged before the target closed",
+                |_, facts| {
+                    own(facts, Merged);
+                    facts.refusal = Some("closed".into());
+                },
+                landed(OWN),
+            ),
+            (
+                "another's merged",
+                |_, facts| other(facts).landed_as = Some(commit(9)),
+                landed(OTHER),
+            ),
+            ("own closed", |_, facts| _ = own(facts, Closed), withdrawn("#2 was closed")),
+            (
+                "asked again before that",
+                |request, facts| {
+                    own(facts, Closed);
+                    request.renewed_at = Some(minute(4));
+                },
+                withdrawn("#2 was closed"),
+            ),
+            (
+                "asked again since",
+                |request, facts| {
+                    own(facts, Closed);
+                    request.renewed_at = Some(minute(5));
+                },
+                Action::Restart,
+            ),
+            (
+                "own retargeted",
+                |_, facts| own(facts, Open).pull.base = "main".into(),
+                withdrawn("#2 was given another base"),
+            ),
+            (
+                "target closed",
+                |_, facts| facts.refusal = Some("closed".into()),
+                Action::Become(RequestState::Refused { reason: "closed".into() }),
+            ),
+            (
+                "source closed",
+                |_, facts| facts.sources[0] = pull(Number(1), "main", Closed),
+                withdrawn("#1 was closed without merging"),
+            ),
+        ]);
+    }
 }

@@ -2,32 +2,33 @@
 
 use git2::Oid;
 
-use super::ask::Ask;
-use super::attempt::{self, Change, Finding};
-use super::conflict::{self, ConflictRecord, Resolution};
-use super::plan::{self, Facts, Other, Own, Step};
-use super::request::{Request, State};
-use super::{deliver, furnish, status, tidy};
-use crate::engine::{Again, Context, Fault, Result, Subject};
-use crate::gate::{self, Backport, Standing};
+use super::attempt::{self, MergedSources, PickOutcome};
+use super::conflict::{self};
+use super::new_request::NewRequest;
+use super::plan::{self, Action, Facts, Other, Own};
+use super::{cleanup, deliver, metadata, status};
 use crate::git::{self, Prerequisite};
 use crate::ids::{RequestId, Sha};
+use crate::records::{
+    Backport, BackportState, ConflictRecord, Request, RequestState, Resolution, Subject,
+};
 use crate::store::{KnownPull, PullState};
+use crate::task::{Context, Result, TaskError, WakeAt};
 use crate::text::markdown::{code, inline};
 
-pub fn reconcile(cx: &Context<'_>, id: RequestId) -> Result<Again> {
+pub fn reconcile(cx: &Context<'_>, id: RequestId) -> Result<WakeAt> {
     let Some(mut request) = cx.store.request(id)? else { return Ok(None) };
     let _span = tracing::info_span!("backport", source = %request.anchor, target = request.target)
         .entered();
     if request.is_live() {
-        tidy::predecessors(cx, &request)?;
+        cleanup::predecessors(cx, &request)?;
         advance(cx, &mut request)?;
     }
     if request.is_live() {
-        furnish::furnish(cx, &mut request)?;
+        metadata::copy(cx, &mut request)?;
         return status::remind(cx, &request);
     }
-    tidy::ended(cx, &mut request)?;
+    cleanup::ended(cx, &mut request)?;
     Ok(None)
 }
 
@@ -42,7 +43,7 @@ pub fn follow_backport(cx: &Context<'_>, pull: &KnownPull) -> Result<()> {
 }
 
 fn advance(cx: &Context<'_>, request: &mut Request) -> Result<()> {
-    if request.state == State::Asked && !cx.is_shadow() {
+    if request.state == RequestState::Asked && !cx.is_shadow() {
         cx.github.expect_room_to_create()?;
     }
     cx.refresh()?;
@@ -56,39 +57,40 @@ fn advance(cx: &Context<'_>, request: &mut Request) -> Result<()> {
     let tip = || tip.ok_or_else(|| anyhow::anyhow!("the target is gone"));
     let is_merged = facts.sources.iter().all(|source| source.landed_as.is_some());
     if request.options.force && is_merged && facts.refusal.is_none() {
-        let (change, tip) = (Change::of(cx, &facts.sources)?, tip()?);
+        let (change, tip) = (MergedSources::of(cx, &facts.sources)?, tip()?);
         while let Some(commit) =
-            change.screen(cx, request, tip)?.err().and_then(|state| state.held_by())
+            change.screen(cx, request, tip)?.stop().and_then(|state| state.held_by())
         {
             request.work.overruled.push(commit);
         }
         (request.options.force, request.work.stands_alone) = (false, true);
     }
-    let step = plan::decide(request, &facts);
-    if let Some(pull) = request.pull().filter(|_| request.work.pick_again && step != Step::Pick) {
+    let action = plan::decide(request, &facts);
+    if let Some(pull) = request.pull().filter(|_| request.work.pick_again && action != Action::Pick)
+    {
         // A person's commits are not picked again, but they can be tested again.
-        gate::retry(cx, pull)?;
+        cx.retest(pull)?;
     }
-    let state = match step {
-        Step::Become(state) => state,
-        Step::Restart => return restart(cx, request),
-        Step::Preview => {
-            State::AwaitingMerge { preview: attempt::preview(cx, &facts.sources, tip()?)? }
+    let state = match action {
+        Action::Become(state) => state,
+        Action::Restart => return restart(cx, request),
+        Action::Preview => {
+            RequestState::AwaitingMerge { preview: attempt::preview(cx, &facts.sources, tip()?)? }
         }
-        Step::Keep(pull) => {
-            let screened = Change::of(cx, &facts.sources)?.screen(cx, request, tip()?)?;
-            screened.err().unwrap_or(State::Open { pull })
+        Action::Keep(pull) => {
+            let screened = MergedSources::of(cx, &facts.sources)?.screen(cx, request, tip()?)?;
+            screened.stop().unwrap_or(RequestState::Open { pull })
         }
-        Step::Pick => {
+        Action::Pick => {
             let tip = tip()?;
-            match pick(cx, request, &Change::of(cx, &facts.sources)?, tip) {
+            match pick(cx, request, &MergedSources::of(cx, &facts.sources)?, tip) {
                 Ok(Some(state)) => state,
                 // A pull request turned up that the facts did not have.
                 Ok(None) => return request.save_and_wake(cx),
                 // Whoever asked should not have to wonder while the operator is found.
-                Err(Fault::Operator(message)) => {
-                    settle(cx, request, State::Stuck { reason: inline(&message) })?;
-                    return Err(Fault::Operator(message));
+                Err(TaskError::Operator(message)) => {
+                    settle(cx, request, RequestState::Stuck { reason: inline(&message) })?;
+                    return Err(TaskError::Operator(message));
                 }
                 Err(fault) => return Err(fault),
             }
@@ -125,7 +127,10 @@ fn own_pull(cx: &Context<'_>, request: &Request) -> Result<Option<Own>> {
     let head = request.work.branch.as_ref().and_then(|branch| cx.tip(branch)).unwrap_or(pull.head);
     let outdated = cx.store.backport(pull.number)?.is_some_and(|backport| {
         backport.head == head
-            && matches!(backport.standing, Standing::MergeConflict { .. } | Standing::NoChange)
+            && matches!(
+                backport.state,
+                BackportState::MergeConflict { .. } | BackportState::NoChange
+            )
     });
     Ok(Some(Own { touched: !cx.store.is_own_commit(head)?, outdated, pull }))
 }
@@ -134,15 +139,15 @@ fn other_pull(cx: &Context<'_>, request: &Request) -> Result<Option<Other>> {
     let followed = request.pull().map(|pull| cx.store.backport(pull)).transpose()?.flatten();
     let candidates = cx.store.open_backports(&request.target)?;
     let carries = |backport: &Backport| {
-        backport.vouched
-            && backport.standing != Standing::Closed
+        backport.maintainer_backed
+            && backport.state != BackportState::Closed
             && backport.target == request.target
             && Some(backport.pull) != request.work.pull
             && request.sources.iter().all(|&source| backport.link_to(source).is_some())
     };
     Ok(followed.into_iter().chain(candidates).find(carries).map(|backport| Other {
         pull: backport.pull,
-        landed_as: if let Standing::Landed { commit } = backport.standing {
+        landed_as: if let BackportState::Landed { commit } = backport.state {
             Some(commit)
         } else {
             None
@@ -157,22 +162,22 @@ fn other_pull(cx: &Context<'_>, request: &Request) -> Result<Option<Other>> {
 fn pick(
     cx: &Context<'_>,
     request: &mut Request,
-    change: &Change,
+    change: &MergedSources,
     tip: Sha,
-) -> Result<Option<State>> {
+) -> Result<Option<RequestState>> {
     request.sources = change.parts.iter().map(|part| part.pull.number).collect();
     match change.attempt(cx, request, tip)? {
-        Finding::Stop(state) => Ok(Some(state)),
-        Finding::Clean { picked, mut prerequisites } => {
+        PickOutcome::Stop(state) => Ok(Some(state)),
+        PickOutcome::Clean { picked, mut prerequisites } => {
             conflict::name_pulls(cx, &mut prerequisites, cx.store.conflict(request.id)?.as_ref())?;
             request.notes = change.notes(&picked, &prerequisites);
             deliver::backport(cx, request, Sha(picked.commit), false)
         }
-        Finding::Conflict { conflict, commits, prerequisites } => {
+        PickOutcome::Conflict { conflict, commits, prerequisites } => {
             let record = record_conflict(cx, request, change, (conflict, &commits), prerequisites)?;
             let on = record.awaited(cx, request)?;
             if !on.is_empty() {
-                return Ok(Some(State::Waiting { on }));
+                return Ok(Some(RequestState::Waiting { on }));
             }
             if cx.policy()?.backport.draft_on_conflict && request.work.pull.is_none() {
                 let marked = git::pick_with_markers(cx.git(), tip.0, &commits, &cx.committer())?;
@@ -180,7 +185,7 @@ fn pick(
                     vec!["**This draft holds conflict markers.** Resolve them here.".into()];
                 deliver::backport(cx, request, Sha(marked), true)?;
             }
-            Ok(Some(State::Conflict))
+            Ok(Some(RequestState::Conflict))
         }
     }
 }
@@ -188,7 +193,7 @@ fn pick(
 fn record_conflict(
     cx: &Context<'_>,
     request: &Request,
-    change: &Change,
+    change: &MergedSources,
     (conflict, commits): (git::Conflict, &[Oid]),
     mut prerequisites: Vec<Prerequisite>,
 ) -> Result<ConflictRecord> {
@@ -212,15 +217,20 @@ fn record_conflict(
 
 fn restart(cx: &Context<'_>, request: &mut Request) -> Result<()> {
     let at = request.renewed_at.unwrap_or(cx.now());
-    let successor = Ask::again(request, &request.asked_by, at, format!("{} again", request.event));
+    let successor =
+        NewRequest::again(request, &request.asked_by, at, format!("{} again", request.event));
     cx.store.atomically(|| {
-        settle(cx, request, State::Withdrawn { reason: "its pull request was closed".into() })?;
+        settle(
+            cx,
+            request,
+            RequestState::Withdrawn { reason: "its pull request was closed".into() },
+        )?;
         successor.store(cx)
     })
 }
 
 /// Stores `state` together with everything that follows from it.
-pub(super) fn settle(cx: &Context<'_>, request: &mut Request, state: State) -> Result<()> {
+pub(super) fn settle(cx: &Context<'_>, request: &mut Request, state: RequestState) -> Result<()> {
     let changed = state != request.state;
     if changed {
         tracing::info!(?state);
@@ -229,16 +239,16 @@ pub(super) fn settle(cx: &Context<'_>, request: &mut Request, state: State) -> R
     cx.store.atomically(|| {
         cx.store.save_request(request)?;
         let resolved = !request.is_live()
-            || matches!(request.state, State::Open { .. } | State::Shadowed { .. });
+            || matches!(request.state, RequestState::Open { .. } | RequestState::Shadowed { .. });
         if let Some(mut record) =
             cx.store.conflict(request.id)?.filter(|record| record.resolution.is_none() && resolved)
         {
             record.resolution = Some(Resolution { at: cx.now(), state: request.state.clone() });
             cx.store.save_conflict(&record)?;
         }
-        if let (true, State::Open { pull }) = (changed, &request.state) {
+        if let (true, RequestState::Open { pull }) = (changed, &request.state) {
             // A hold that has been lifted may have been all that kept it from landing.
-            gate::resume(cx, *pull)?;
+            cx.requeue(*pull)?;
         }
         if changed || !request.is_live() {
             wake_dependants(cx, request)?;
@@ -252,6 +262,8 @@ pub(super) fn settle(cx: &Context<'_>, request: &mut Request, state: State) -> R
 fn wake_dependants(cx: &Context<'_>, request: &Request) -> Result<()> {
     let mut others = cx.store.live_requests(&request.target)?;
     others.retain(|other| other.rank > request.rank);
-    others.retain(|other| matches!(other.state, State::Conflict | State::Waiting { .. }));
+    others.retain(|other| {
+        matches!(other.state, RequestState::Conflict | RequestState::Waiting { .. })
+    });
     others.iter().try_for_each(|other| other.wake(cx))
 }

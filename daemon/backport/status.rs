@@ -6,10 +6,9 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::json;
 
-use super::request::{Request, State};
-use crate::engine::{Again, Context, Result};
-use crate::gate::{Backport, Standing};
 use crate::ids::Number;
+use crate::records::{Backport, BackportState, Request, RequestState};
+use crate::task::{Context, Result, WakeAt};
 
 #[derive(Serialize)]
 struct Row {
@@ -48,19 +47,20 @@ pub(super) fn tell(cx: &Context<'_>, request: &Request) -> Result<()> {
     let record = cx.store.conflict(request.id)?;
     // Once posted, a conflict's comment follows its record, so that nobody resolves it twice.
     if let Some(record) = record
-        && (request.state == State::Conflict || cx.store.comment(&key("conflict"))?.is_some())
+        && (request.state == RequestState::Conflict
+            || cx.store.comment(&key("conflict"))?.is_some())
     {
-        let recipe = (request.state == State::Conflict)
+        let recipe = (request.state == RequestState::Conflict)
             .then(|| record.recipe(cx, request.anchor))
             .transpose()?;
         let values = json!({ "request": request, "record": record, "recipe": recipe });
         cx.post(request.anchor, &key("conflict"), &cx.render("backport/conflict.md", &values)?)?;
     }
     let kind = match request.state {
-        State::ProbablyPresent { source, .. } => format!("probably present {source}"),
-        State::Reverted { .. } => "reverted".into(),
-        State::Stuck { .. } => "stuck".into(),
-        State::Refused { .. } => "refused".into(),
+        RequestState::ProbablyPresent { source, .. } => format!("probably present {source}"),
+        RequestState::Reverted { .. } => "reverted".into(),
+        RequestState::Stuck { .. } => "stuck".into(),
+        RequestState::Refused { .. } => "refused".into(),
         _ => return Ok(()),
     };
     cx.post(
@@ -71,10 +71,10 @@ pub(super) fn tell(cx: &Context<'_>, request: &Request) -> Result<()> {
 }
 
 /// Reminds whoever asked, once, of a request that has waited too long for a person.
-pub(super) fn remind(cx: &Context<'_>, request: &Request) -> Result<Again> {
+pub(super) fn remind(cx: &Context<'_>, request: &Request) -> Result<WakeAt> {
     let backport = request.pull().map(|pull| cx.store.backport(pull)).transpose()?.flatten();
-    let is_open = matches!(request.state, State::Open { .. });
-    let is_testing = backport.is_some_and(|backport| backport.standing == Standing::Testing);
+    let is_open = matches!(request.state, RequestState::Open { .. });
+    let is_testing = backport.is_some_and(|backport| backport.state == BackportState::Testing);
     if !(request.state.needs_a_person() || (is_open && !is_testing)) {
         return Ok(None);
     }

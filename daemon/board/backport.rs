@@ -9,11 +9,10 @@ use super::entry::{Card, Entry, Key};
 use super::phase::{Status, plain};
 use super::runs::RunLine;
 use super::{Dated, RepositoryView, Result, Titled};
-use crate::backport::{ConflictRecord, State};
-use crate::gate::{Clearance, Owner};
 use crate::git::Comparison;
 use crate::github;
 use crate::ids::Sha;
+use crate::records::{ConflictRecord, Owner, RequestState, TrustReason};
 use crate::text::shell_word;
 
 #[derive(Serialize)]
@@ -25,9 +24,9 @@ pub struct BackportPage {
     asked_by: Option<String>,
     opened_by: Option<String>,
     head: Option<Sha>,
-    clearance: Option<Clearance>,
+    clearance: Option<TrustReason>,
     waivers: Vec<Waiver>,
-    outside_checks: BTreeMap<String, github::Outcome>,
+    outside_checks: BTreeMap<String, github::CheckOutcome>,
     notes: Vec<String>,
     /// Oldest first.
     timeline: Vec<Event>,
@@ -57,9 +56,9 @@ impl RepositoryView<'_> {
     pub fn backport(&self, key: Key) -> Result<BackportPage> {
         let entry = self.entry(key)?;
         let (card, request, backport) = (self.card(&entry)?, entry.request(), entry.backport());
-        let conflict = request.map(|it| self.ledger.conflict(it.id)).transpose()?.flatten();
+        let conflict = request.map(|it| self.scoped.conflict(it.id)).transpose()?.flatten();
         let mut related = Vec::new();
-        for other in self.ledger.requests_of(card.source)? {
+        for other in self.scoped.requests_of(card.source)? {
             if request.is_none_or(|request| request.id != other.id) {
                 related.push(self.card(&self.entry(Key::Request(other.id))?)?);
             }
@@ -75,7 +74,7 @@ impl RepositoryView<'_> {
             asked_by: request.map(|request| request.asked_by.clone()),
             opened_by: opener.transpose()?.map(|pull| pull.author),
             head: backport.map(|backport| backport.head),
-            clearance: backport.and_then(|backport| backport.clearance.clone()),
+            clearance: backport.and_then(|backport| backport.trust.clone()),
             waivers: backport.map(|backport| backport.waivers.clone()).unwrap_or_default(),
             outside_checks: backport.map(|backport| backport.outside.clone()).unwrap_or_default(),
             notes: request.iter().flat_map(|it| &it.notes).map(|note| plain(note)).collect(),
@@ -90,20 +89,20 @@ impl RepositoryView<'_> {
 
     fn events(&self, entry: &Entry, card: &Card) -> Result<Vec<Event>> {
         let state = |at, status| Event { when: self.view.dated(at), what: What::State(status) };
-        let of_request = |state: &State| Status::of_request(state, &card.target);
+        let of_request = |state: &RequestState| Status::of_request(state, &card.target);
         let mut events: Vec<_> = match entry {
             Entry::Asked(request, _) => {
                 request.timeline.iter().map(|it| state(it.at, of_request(&it.state))).collect()
             }
             Entry::ByHand(backport) => {
-                let opened = of_request(&State::Open { pull: backport.pull });
+                let opened = of_request(&RequestState::Open { pull: backport.pull });
                 let ended =
                     (!backport.is_open()).then(|| state(card.since.at, card.status.clone()));
                 [state(backport.opened_at, opened)].into_iter().chain(ended).collect()
             }
         };
         if let Some(pull) = card.pull {
-            for run in self.ledger.runs_of(&Owner::Pull(pull))? {
+            for run in self.scoped.runs_of(&Owner::Pull(pull))? {
                 let line = self.run_line(&run)?;
                 events.push(Event { when: line.created.clone(), what: What::Run(line.into()) });
             }

@@ -5,11 +5,11 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use super::grid::{Count, counts};
-use super::phase::Outcome;
+use super::phase::RunStatus;
 use super::runs::RunLine;
 use super::{Dated, RepositoryView, Result, branch_query, version_order};
-use crate::gate::{Owner, Tip};
 use crate::ids::{RunId, Sha};
+use crate::records::{Owner, Tip};
 
 const RECENT_RUNS: usize = 20;
 
@@ -27,7 +27,7 @@ pub struct Branch {
 /// What the newest finished run of the branch found.
 #[derive(Clone, Debug, Serialize)]
 pub struct Health {
-    pub outcome: Outcome,
+    pub outcome: RunStatus,
     pub run: RunId,
     pub commit: Sha,
     pub when: Dated,
@@ -49,19 +49,19 @@ pub struct BranchDetail {
 impl RepositoryView<'_> {
     /// Newest first.
     pub(super) fn branches(&self) -> Result<Vec<Branch>> {
-        let mut tips = self.ledger.tips()?;
+        let mut tips = self.scoped.tips()?;
         tips.sort_by_cached_key(|tip| Reverse(version_order(&tip.branch)));
         Ok(tips.iter().map(|tip| self.describe(&tip.branch, Some(tip))).collect())
     }
 
     pub(super) fn branch(&self, name: &str) -> Result<Branch> {
-        Ok(self.describe(name, self.ledger.tip(name)?.as_ref()))
+        Ok(self.describe(name, self.scoped.tip(name)?.as_ref()))
     }
 
     pub fn branch_details(&self) -> Result<Vec<BranchDetail>> {
         let places = self.places(&self.open_entries()?)?;
         let detail = |branch: Branch| {
-            let runs = self.ledger.runs_of(&Owner::Tip(branch.name.clone()))?;
+            let runs = self.scoped.runs_of(&Owner::Tip(branch.name.clone()))?;
             let recent = &runs[runs.len().saturating_sub(RECENT_RUNS)..];
             Ok(BranchDetail {
                 counts: counts(places.iter().filter(|place| place.target == branch.name)),

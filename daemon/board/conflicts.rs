@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::phase::Status;
 use super::{Dated, RepositoryView, Result, Titled};
-use crate::backport::{ConflictRecord, Offer};
 use crate::git::{PathConflict, Prerequisite};
 use crate::ids::{RequestId, Sha};
+use crate::records::{ConflictRecord, Offer};
 
 #[derive(Serialize)]
 pub struct ConflictLine {
@@ -36,7 +36,7 @@ pub struct Resolved {
 impl RepositoryView<'_> {
     /// The open ones, and then up to `resolved` others.
     pub fn conflicts(&self, resolved: u32) -> Result<Vec<ConflictLine>> {
-        self.ledger.newest_conflicts(resolved)?.into_iter().map(|it| self.conflict(it)).collect()
+        self.scoped.newest_conflicts(resolved)?.into_iter().map(|it| self.conflict(it)).collect()
     }
 
     fn conflict(&self, record: ConflictRecord) -> Result<ConflictLine> {

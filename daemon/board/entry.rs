@@ -8,9 +8,8 @@ use serde::Serialize;
 
 use super::phase::{Phase, Status};
 use super::{Dated, NotFound, RepositoryView, Result};
-use crate::backport::{Request, State};
-use crate::gate::{Backport, Standing};
 use crate::ids::{Number, RequestId, RunId};
+use crate::records::{Backport, BackportState, Request, RequestState};
 use crate::store::Ended;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -87,15 +86,15 @@ impl Entry {
         let backport = match self {
             Self::ByHand(backport) => backport,
             Self::Asked(request, backport) => match (&request.state, backport) {
-                (State::Open { .. }, Some(backport)) => backport,
+                (RequestState::Open { .. }, Some(backport)) => backport,
                 (state, _) => return Status::of_request(state, &request.target),
             },
         };
-        if backport.draft && backport.standing == Standing::Passed {
+        if backport.draft && backport.state == BackportState::Passed {
             let detail = "It passed, but is still a draft.".into();
             return Status { phase: Phase::Waiting, label: "draft", detail };
         }
-        Status::of_pull(&backport.standing)
+        Status::of_pull(&backport.state)
     }
 
     fn place(&self) -> Place {
@@ -114,18 +113,18 @@ impl RepositoryView<'_> {
     pub(super) fn entry(&self, key: Key) -> Result<Entry> {
         Ok(match key {
             Key::Request(id) => {
-                let request = self.ledger.request(id)?;
+                let request = self.scoped.request(id)?;
                 let request = request.ok_or_else(|| NotFound(format!("request {id}")))?;
-                let backport = request.pull().map(|pull| self.ledger.backport(pull)).transpose()?;
+                let backport = request.pull().map(|pull| self.scoped.backport(pull)).transpose()?;
                 Entry::Asked(request.into(), backport.flatten())
             }
             Key::Pull(number) => {
-                let backport = self.ledger.backport(number)?;
+                let backport = self.scoped.backport(number)?;
                 let backport = backport.ok_or_else(|| NotFound(format!("backport #{number}")))?;
-                let mut served = self.ledger.requests_served_by(number)?.into_iter().rev();
+                let mut served = self.scoped.requests_served_by(number)?.into_iter().rev();
                 // A pull request can outlive its request, or be kept when the request moves on.
                 let is_told_by = |request: &Request| {
-                    matches!(request.state, State::Open { .. } | State::Landed { .. })
+                    matches!(request.state, RequestState::Open { .. } | RequestState::Landed { .. })
                 };
                 match served.find(is_told_by) {
                     Some(request) => Entry::Asked(request.into(), Some(backport)),
@@ -143,8 +142,8 @@ impl RepositoryView<'_> {
                 (since, pull != request.work.pull)
             }
             Entry::ByHand(backport) => {
-                let closed = self.ledger.pull(backport.pull)?.and_then(|pull| pull.closed_at);
-                (closed.unwrap_or(backport.opened_at), !self.ledger.is_own_commit(backport.head)?)
+                let closed = self.scoped.pull(backport.pull)?.and_then(|pull| pull.closed_at);
+                (closed.unwrap_or(backport.opened_at), !self.scoped.is_own_commit(backport.head)?)
             }
         };
         Ok(Card {
@@ -162,12 +161,12 @@ impl RepositoryView<'_> {
 
     /// The live requests, and the open pull requests that serve none.
     pub(super) fn open_entries(&self) -> Result<Vec<Entry>> {
-        let open = self.ledger.all_open_backports()?.into_iter();
+        let open = self.scoped.all_open_backports()?.into_iter();
         let mut unclaimed: HashMap<_, _> = open.map(|backport| (backport.pull, backport)).collect();
         let mut entries = Vec::new();
-        for request in self.ledger.all_live_requests()? {
+        for request in self.scoped.all_live_requests()? {
             let backport = match request.pull().map(|pull| (pull, unclaimed.remove(&pull))) {
-                Some((pull, None)) => self.ledger.backport(pull)?,
+                Some((pull, None)) => self.scoped.backport(pull)?,
                 found => found.and_then(|(_, backport)| backport),
             };
             entries.push(Entry::Asked(request.into(), backport));
@@ -179,7 +178,7 @@ impl RepositoryView<'_> {
     /// By source, newest first, and then by target.
     pub(super) fn places(&self, open: &[Entry]) -> Result<Vec<Place>> {
         let open = open.iter().map(Entry::place).collect();
-        Ok(current(open, self.ledger.ended_requests()?, self.ledger.ended_backports()?))
+        Ok(current(open, self.scoped.ended_requests()?, self.scoped.ended_backports()?))
     }
 }
 

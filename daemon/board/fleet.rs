@@ -7,7 +7,7 @@ use stablehand_verify::fleet::Runner;
 use stablehand_verify::matrix::LaneName;
 use stablehand_verify::verdict::{JobKind, JobState};
 
-use super::phase::Outcome;
+use super::phase::RunStatus;
 use super::runs::RunLine;
 use super::{Dated, RepositoryView, Result, View};
 
@@ -72,8 +72,8 @@ impl View<'_> {
     pub fn fleet(self) -> Result<Fleet> {
         let (mut queue, mut jobs, mut jobs_waiting) = (Vec::new(), Vec::new(), 0);
         for repository in self.repositories()? {
-            for id in repository.ledger.live_runs()? {
-                let Some(run) = repository.ledger.run(id)? else { continue };
+            for id in repository.scoped.live_runs()? {
+                let Some(run) = repository.scoped.run(id)? else { continue };
                 let line = repository.run_line(&run)?;
                 for job in self.records.jobs(&run.key)? {
                     jobs_waiting += usize::from(job.state == JobState::Queued);
@@ -86,7 +86,7 @@ impl View<'_> {
                 queue.push(line);
             }
         }
-        queue.sort_by_key(|run| (run.outcome != Outcome::Running, run.purpose, run.id));
+        queue.sort_by_key(|run| (run.outcome != RunStatus::Running, run.purpose, run.id));
         Ok(Fleet { devices: self.devices()?, queue, jobs, jobs_waiting })
     }
 

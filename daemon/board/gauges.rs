@@ -5,7 +5,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::fleet::DeviceState;
-use super::phase::Outcome;
+use super::phase::RunStatus;
 use super::{Mode, RepositoryView, Result, View};
 
 type Labels = Vec<(&'static str, String)>;
@@ -77,10 +77,10 @@ impl ByRepository {
             }
         }
         for branch in &summary.branches {
-            let is_red = branch.health.as_ref().is_some_and(|it| it.outcome != Outcome::Passed);
+            let is_red = branch.health.as_ref().is_some_and(|it| it.outcome != RunStatus::Passed);
             set(&self.red, Some(("branch", &branch.name)), is_red.into());
         }
-        set(&self.runs, None, count(repository.ledger.live_runs()?.len()));
+        set(&self.runs, None, count(repository.scoped.live_runs()?.len()));
         // Counting from its adoption lets a repository that was never swept raise the alarm too.
         let swept = summary.swept.as_ref().map_or(repository.repository.adopted_at, |it| it.at);
         set(&self.swept, None, swept.timestamp());

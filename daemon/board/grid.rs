@@ -101,10 +101,10 @@ impl RepositoryView<'_> {
         let number = word.trim_start_matches('#').parse().ok().map(Number);
         let mut sources = HashSet::new();
         if number.is_none() || !word.starts_with('#') {
-            sources.extend(self.ledger.pulls_with(word.trim_start_matches('@'))?);
+            sources.extend(self.scoped.pulls_with(word.trim_start_matches('@'))?);
         }
         if let Some(number) = number {
-            let bundles = self.ledger.requests_of(number)?;
+            let bundles = self.scoped.requests_of(number)?;
             let carries = |place: &&Place| {
                 place.pull == Some(number)
                     || bundles.iter().any(|bundle| place.key == Key::Request(bundle.id))

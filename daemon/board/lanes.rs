@@ -6,8 +6,8 @@ use serde::Serialize;
 use stablehand_verify::matrix::{GpuNeed, Lane, LaneName, Sanitizer};
 use stablehand_verify::verdict::{JobKind, JobReport, JobState, Report, TestCounts};
 
-use super::phase::Outcome;
-use crate::gate::RunState;
+use super::phase::RunStatus;
+use crate::records::RunState;
 
 #[derive(Serialize)]
 pub struct LaneGrid {
@@ -27,7 +27,7 @@ struct Row {
 #[derive(Serialize)]
 struct Cell {
     lane: LaneName,
-    outcome: Outcome,
+    outcome: RunStatus,
     sanitizer: Option<Sanitizer>,
     advisory: bool,
     /// `None` until the run is done.
@@ -73,7 +73,7 @@ impl LaneGrid {
                 lane: lane.name.clone(),
                 outcome: match run {
                     RunState::Running { .. } => so_far(lane, jobs),
-                    _ => Outcome::Cancelled,
+                    _ => RunStatus::Cancelled,
                 },
                 sanitizer: lane.sanitizer,
                 advisory: lane.advisory,
@@ -102,21 +102,21 @@ impl LaneGrid {
 }
 
 /// How a lane's jobs have gone. Only the run's verdict says whose fault a failure is.
-fn so_far(lane: &Lane, jobs: &[JobReport]) -> Outcome {
+fn so_far(lane: &Lane, jobs: &[JobReport]) -> RunStatus {
     let own: Vec<_> = jobs.iter().filter(|job| job.lane == lane.name).collect();
     let any = |state| own.iter().any(|job| job.state == state);
     let last_step = if lane.build_only { JobKind::Build } else { JobKind::Test };
     if any(JobState::Running) {
-        Outcome::Running
+        RunStatus::Running
     } else if any(JobState::Queued) {
-        Outcome::Queued
+        RunStatus::Queued
     } else if own.iter().any(|job| job.state == JobState::Failed && !job.baseline) {
-        Outcome::Failed
+        RunStatus::Failed
     } else {
         match own.iter().rfind(|job| !job.baseline) {
-            Some(job) if job.state != JobState::Passed => Outcome::Incomplete,
-            Some(job) if job.kind == last_step => Outcome::Passed,
-            _ => Outcome::Queued,
+            Some(job) if job.state != JobState::Passed => RunStatus::Incomplete,
+            Some(job) if job.kind == last_step => RunStatus::Passed,
+            _ => RunStatus::Queued,
         }
     }
 }

@@ -4,7 +4,6 @@
 mod backport;
 mod branches;
 mod conflicts;
-pub mod demo;
 mod entry;
 mod fleet;
 mod gauges;
@@ -31,7 +30,10 @@ pub use summary::{Frame, Framed};
 use crate::clock::Time;
 use crate::config::Config;
 use crate::ids::Number;
-use crate::store::{Ledger, Repository, Store};
+use crate::store::{Repository, RepositoryStore, Store};
+
+#[doc(hidden)]
+pub use crate::released::board::*;
 
 type Result<T> = anyhow::Result<T>;
 
@@ -67,7 +69,7 @@ pub struct View<'a> {
 pub struct RepositoryView<'a> {
     pub repository: Repository,
     view: View<'a>,
-    ledger: Ledger<'a>,
+    scoped: RepositoryStore<'a>,
 }
 
 impl Board {
@@ -110,7 +112,7 @@ impl<'a> View<'a> {
     }
 
     fn of(self, repository: Repository) -> RepositoryView<'a> {
-        RepositoryView { ledger: self.store.ledger(repository.id), repository, view: self }
+        RepositoryView { scoped: self.store.scoped(repository.id), repository, view: self }
     }
 
     fn dated(self, at: Time) -> Dated {
@@ -145,7 +147,7 @@ pub struct Titled {
 
 impl RepositoryView<'_> {
     fn titled(&self, number: Number) -> Result<Titled> {
-        let known = self.ledger.pull(number)?;
+        let known = self.scoped.pull(number)?;
         let (title, author) = known.map(|pull| (pull.title, pull.author)).unwrap_or_default();
         Ok(Titled { number, title, author })
     }

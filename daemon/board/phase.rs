@@ -6,9 +6,8 @@ use pulldown_cmark::{Event, Parser};
 use serde::{Deserialize, Serialize};
 use stablehand_verify::verdict::Verdict;
 
-use crate::backport::request::{Preview, State};
-use crate::gate::{RunState, Standing};
 use crate::ids::{Number, Sha};
+use crate::records::{BackportState, Preview, RequestState, RunState};
 use crate::text::short_id;
 
 /// Most in need of a person first.
@@ -54,81 +53,87 @@ impl Status {
         Self { phase, label, detail: detail.into() }
     }
 
-    pub fn of_request(state: &State, target: &str) -> Self {
+    pub fn of_request(state: &RequestState, target: &str) -> Self {
         use Phase::*;
         let or_force = |verb| format!("/backport {verb} {target}, or /backport force {target}");
         match state {
-            State::Asked => Self::new(Waiting, "asked", "It is picked shortly."),
-            State::AwaitingMerge { preview } => {
+            RequestState::Asked => Self::new(Waiting, "asked", "It is picked shortly."),
+            RequestState::AwaitingMerge { preview } => {
                 Self::new(Waiting, "awaits merge", forecast(preview))
             }
-            State::Waiting { on } => {
+            RequestState::Waiting { on } => {
                 let numbers: Vec<_> = on.iter().map(|number| format!("#{number}")).collect();
                 let detail = format!("It is picked when {} has landed here.", numbers.join(", "));
                 Self::new(Waiting, "needs another", detail)
             }
-            State::Shadowed { .. } => {
+            RequestState::Shadowed { .. } => {
                 Self::new(Waiting, "picks cleanly", "Shadow mode opens no pull request.")
             }
-            State::Conflict => Self::new(Conflict, "conflict", "A person must resolve it."),
-            State::ProbablyPresent { commit, .. } => {
+            RequestState::Conflict => Self::new(Conflict, "conflict", "A person must resolve it."),
+            RequestState::ProbablyPresent { commit, .. } => {
                 let detail = format!("{} looks like it: {}", short_id(commit), or_force("confirm"));
                 Self::new(Blocked, "probably present", detail)
             }
-            State::Reverted { by } => {
+            RequestState::Reverted { by } => {
                 let detail =
                     format!("{} reverts the original: {}", short_id(by), or_force("cancel"));
                 Self::new(Blocked, "reverted", detail)
             }
-            State::Stuck { reason } => Self::new(Blocked, "stuck", plain(reason)),
-            State::Open { pull } => Self::new(Testing, "opened", format!("Pull request #{pull}.")),
-            State::Landed { commit, .. } => Self::landed(commit),
-            State::Present { commit, reason } => {
+            RequestState::Stuck { reason } => Self::new(Blocked, "stuck", plain(reason)),
+            RequestState::Open { pull } => {
+                Self::new(Testing, "opened", format!("Pull request #{pull}."))
+            }
+            RequestState::Landed { commit, .. } => Self::landed(commit),
+            RequestState::Present { commit, reason } => {
                 let place = commit.map(|commit| format!("As {}: ", short_id(commit)));
                 Self::new(Landed, "already present", place.unwrap_or_default() + &plain(reason))
             }
-            State::Withdrawn { reason } => Self::new(Closed, "withdrawn", plain(reason)),
-            State::Refused { reason } => Self::new(Closed, "refused", plain(reason)),
+            RequestState::Withdrawn { reason } => Self::new(Closed, "withdrawn", plain(reason)),
+            RequestState::Refused { reason } => Self::new(Closed, "refused", plain(reason)),
         }
     }
 
-    pub fn of_pull(standing: &Standing) -> Self {
+    pub fn of_pull(state: &BackportState) -> Self {
         use Phase::*;
-        match standing {
-            Standing::New => Self::new(Testing, "opened", "The gate looks at it shortly."),
-            Standing::Testing => Self::new(Testing, "testing", "The gate is running."),
-            Standing::WaitingForChecks => {
+        match state {
+            BackportState::New => Self::new(Testing, "opened", "The gate looks at it shortly."),
+            BackportState::Testing => Self::new(Testing, "testing", "The gate is running."),
+            BackportState::WaitingForChecks => {
                 Self::new(Testing, "outside checks", "Its tests passed; other checks still run.")
             }
-            Standing::Stale => {
+            BackportState::Stale => {
                 let detail = "It passed on an earlier tip, and runs again when it is next to land.";
                 Self::new(Waiting, "awaits its turn", detail)
             }
-            Standing::Passed => Self::new(Ready, "passed", "A release owner reviews it."),
-            Standing::Markers { markers } => {
+            BackportState::Passed => Self::new(Ready, "passed", "A release owner reviews it."),
+            BackportState::Markers { markers } => {
                 let places = markers.iter().map(|it| format!("{}:{}", it.path, it.line));
                 Self::new(Conflict, "has markers", format!("Remove them from {}.", listed(places)))
             }
-            Standing::MergeConflict { paths } => {
+            BackportState::MergeConflict { paths } => {
                 let detail = format!("It conflicts with its target in {}.", listed(paths.iter()));
                 Self::new(Conflict, "does not merge", detail)
             }
-            Standing::NoChange => Self::new(Blocked, "no change", "The target has all of it."),
-            Standing::SharedHead { with: Number(with) } => {
+            BackportState::NoChange => Self::new(Blocked, "no change", "The target has all of it."),
+            BackportState::SharedHead { with: Number(with) } => {
                 Self::new(Blocked, "shared head", format!("#{with} has the same head; close one."))
             }
-            Standing::Unplannable { reason } => Self::new(Blocked, "cannot be tested", reason),
-            Standing::NeedsApproval => {
+            BackportState::Unplannable { reason } => Self::new(Blocked, "cannot be tested", reason),
+            BackportState::NeedsApproval => {
                 let detail = "A maintainer reads it and comments /ok to test.";
                 Self::new(Blocked, "needs approval", detail)
             }
-            Standing::Failed => Self::new(Blocked, "failed", "It failed the gate."),
-            Standing::Incomplete => Self::new(Blocked, "incomplete", "The run proved too little."),
-            Standing::ChecksFailed => {
+            BackportState::Failed => Self::new(Blocked, "failed", "It failed the gate."),
+            BackportState::Incomplete => {
+                Self::new(Blocked, "incomplete", "The run proved too little.")
+            }
+            BackportState::ChecksFailed => {
                 Self::new(Blocked, "check failed", "A required outside check failed.")
             }
-            Standing::Landed { commit } => Self::landed(commit),
-            Standing::Closed => Self::new(Closed, "closed", "It was closed without being merged."),
+            BackportState::Landed { commit } => Self::landed(commit),
+            BackportState::Closed => {
+                Self::new(Closed, "closed", "It was closed without being merged.")
+            }
         }
     }
 
@@ -140,7 +145,7 @@ impl Status {
 /// How a run, a lane or a job stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum RunStatus {
     Failed,
     Incomplete,
     Running,
@@ -149,13 +154,13 @@ pub enum Outcome {
     Passed,
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for RunStatus {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(formatter)
     }
 }
 
-impl From<Verdict> for Outcome {
+impl From<Verdict> for RunStatus {
     fn from(verdict: Verdict) -> Self {
         match verdict {
             Verdict::Pass => Self::Passed,
@@ -165,7 +170,7 @@ impl From<Verdict> for Outcome {
     }
 }
 
-impl From<&RunState> for Outcome {
+impl From<&RunState> for RunStatus {
     fn from(state: &RunState) -> Self {
         match state {
             RunState::Running { progress } if progress.queued => Self::Queued,
@@ -222,10 +227,10 @@ mod tests {
 
     #[test]
     fn a_pass_on_an_earlier_tip_or_without_its_outside_checks_is_not_ready() {
-        let phase = |standing| Status::of_pull(&standing).phase;
-        assert_eq!(phase(Standing::Passed), Phase::Ready);
-        assert_eq!(phase(Standing::Stale), Phase::Waiting);
-        assert_eq!(phase(Standing::WaitingForChecks), Phase::Testing);
-        assert_eq!(phase(Standing::ChecksFailed), Phase::Blocked);
+        let phase = |state| Status::of_pull(&state).phase;
+        assert_eq!(phase(BackportState::Passed), Phase::Ready);
+        assert_eq!(phase(BackportState::Stale), Phase::Waiting);
+        assert_eq!(phase(BackportState::WaitingForChecks), Phase::Testing);
+        assert_eq!(phase(BackportState::ChecksFailed), Phase::Blocked);
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{Dated, RepositoryView, Result};
 use crate::ids::{Number, Sha};
-use crate::release::{Item, Release, Stage};
+use crate::records::{Item, Release, Stage};
 
 const ENDED_RELEASES: usize = 20;
 
@@ -28,12 +28,12 @@ pub struct Readiness {
 impl RepositoryView<'_> {
     /// Highest version first.
     pub(super) fn open_releases(&self) -> Result<Vec<Readiness>> {
-        Ok(self.ledger.open_releases()?.into_iter().rev().map(|it| self.readiness(it)).collect())
+        Ok(self.scoped.open_releases()?.into_iter().rev().map(|it| self.readiness(it)).collect())
     }
 
     /// The open ones, and then the latest that have ended.
     pub fn releases(&self) -> Result<Vec<Readiness>> {
-        let ended = self.ledger.releases()?.into_iter().rev().filter(|it| !it.is_open());
+        let ended = self.scoped.releases()?.into_iter().rev().filter(|it| !it.is_open());
         let ended = ended.take(ENDED_RELEASES).map(|release| self.readiness(release));
         Ok(self.open_releases()?.into_iter().chain(ended).collect())
     }

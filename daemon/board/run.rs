@@ -9,9 +9,9 @@ use super::lanes::LaneGrid;
 use super::runs::RunLine;
 use super::timeline::Timeline;
 use super::{NotFound, RepositoryView, Result};
-use crate::gate::Run;
 use crate::gate::report::{self, Headline};
 use crate::ids::{RunId, Sha};
+use crate::records::Run;
 use crate::templates::Templates;
 
 /// A broken header can fail every test of every lane.
@@ -55,8 +55,8 @@ struct Group<'a> {
 
 impl RepositoryView<'_> {
     pub fn run(&self, id: RunId, templates: &Templates) -> Result<RunPage> {
-        let run = self.ledger.run(id)?.ok_or_else(|| NotFound(format!("run {id}")))?;
-        let report = self.ledger.report(id)?;
+        let run = self.scoped.run(id)?.ok_or_else(|| NotFound(format!("run {id}")))?;
+        let report = self.scoped.report(id)?;
         let (grid, jobs) = match &report {
             Some(report) => (LaneGrid::of_report(report), report.jobs.clone()),
             None => self.so_far(&run)?,
@@ -73,7 +73,7 @@ impl RepositoryView<'_> {
     }
 
     fn so_far(&self, run: &Run) -> Result<(LaneGrid, Vec<JobReport>)> {
-        let plan = match self.ledger.unstarted_spec(run.id)? {
+        let plan = match self.scoped.unstarted_spec(run.id)? {
             Some(spec) => Some(spec.plan),
             None => self.view.records.plan(&run.key)?,
         };

@@ -3,11 +3,11 @@
 use serde::Serialize;
 use stablehand_verify::run::{Progress, Purpose};
 
-use super::phase::Outcome;
+use super::phase::RunStatus;
 use super::{Dated, RepositoryView, Result, Titled};
 use crate::gate::report::duration;
-use crate::gate::{Owner, Run, RunState};
 use crate::ids::{RunId, Sha};
+use crate::records::{Owner, Run, RunState};
 
 const RUNS_A_PAGE: u32 = 100;
 
@@ -15,7 +15,7 @@ const RUNS_A_PAGE: u32 = 100;
 pub struct RunLine {
     pub id: RunId,
     pub repository: String,
-    pub outcome: Outcome,
+    pub outcome: RunStatus,
     pub purpose: Purpose,
     /// The backport, or the version of the release, that it is for.
     pub pull: Option<Titled>,
@@ -40,7 +40,7 @@ impl RepositoryView<'_> {
     /// Newest first.
     pub fn runs(&self, before: Option<RunId>) -> Result<RunList> {
         let mut runs =
-            self.ledger.runs_before(before.unwrap_or(RunId(i64::MAX)), RUNS_A_PAGE + 1)?;
+            self.scoped.runs_before(before.unwrap_or(RunId(i64::MAX)), RUNS_A_PAGE + 1)?;
         let has_more = runs.len() > RUNS_A_PAGE as usize;
         runs.truncate(RUNS_A_PAGE as usize);
         Ok(RunList {
@@ -63,7 +63,7 @@ impl RepositoryView<'_> {
         Ok(RunLine {
             id: run.id,
             repository: self.repository.name.clone(),
-            outcome: Outcome::from(&run.state),
+            outcome: RunStatus::from(&run.state),
             purpose: run.purpose,
             pull,
             release,

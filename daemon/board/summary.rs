@@ -9,7 +9,7 @@ use super::grid::{Count, counts};
 use super::releases::Readiness;
 use super::{Dated, Mode, RepositoryView, Result, View};
 use crate::clock::Time;
-use crate::engine::SWEPT_AT;
+use crate::store::SWEPT_AT;
 
 /// What a reader must see on whichever page is open.
 #[derive(Serialize)]
@@ -69,7 +69,7 @@ impl View<'_> {
         let repositories = self.store.repositories()?;
         let mut busy = self.store.next_due()?.is_some_and(|due| due <= self.now);
         for repository in repositories.iter().filter(|repository| repository.active) {
-            busy |= !self.store.ledger(repository.id).live_runs()?.is_empty();
+            busy |= !self.store.scoped(repository.id).live_runs()?.is_empty();
         }
         let alerts = self.store.alerts()?.into_iter().map(|alert| Alert {
             repository: (repositories.iter().find(|known| known.id == alert.repository))
@@ -98,7 +98,7 @@ impl RepositoryView<'_> {
         open.sort_by_key(|Open { card, .. }| (card.status.phase, card.since.at, card.pull));
         Ok(RepositorySummary {
             name: self.repository.name.clone(),
-            swept: self.ledger.mark(SWEPT_AT)?.map(|at| self.view.dated(at)),
+            swept: self.scoped.mark(SWEPT_AT)?.map(|at| self.view.dated(at)),
             counts: counts(self.places(&entries)?.iter()),
             branches: self.branches()?,
             releases: self.open_releases()?,

@@ -4,7 +4,7 @@ use serde::Serialize;
 use stablehand_verify::job::LogName;
 use stablehand_verify::verdict::{JobKind, JobReport, JobState, LogRef};
 
-use super::phase::Outcome;
+use super::phase::RunStatus;
 use crate::clock::Time;
 use crate::gate::report::duration;
 
@@ -19,7 +19,7 @@ pub struct Timeline {
 struct Bar {
     #[serde(flatten)]
     job: JobReport,
-    outcome: Outcome,
+    outcome: RunStatus,
     took: Option<String>,
     /// A test job has a log for each test, which its failures name.
     log: Option<LogRef>,
@@ -70,14 +70,14 @@ impl Stretch {
     }
 }
 
-fn outcome(state: JobState) -> Outcome {
+fn outcome(state: JobState) -> RunStatus {
     match state {
-        JobState::Queued => Outcome::Queued,
-        JobState::Running => Outcome::Running,
-        JobState::Passed => Outcome::Passed,
-        JobState::Failed => Outcome::Failed,
-        JobState::Faulted => Outcome::Incomplete,
-        JobState::Cancelled => Outcome::Cancelled,
+        JobState::Queued => RunStatus::Queued,
+        JobState::Running => RunStatus::Running,
+        JobState::Passed => RunStatus::Passed,
+        JobState::Failed => RunStatus::Failed,
+        JobState::Faulted => RunStatus::Incomplete,
+        JobState::Cancelled => RunStatus::Cancelled,
     }
 }
 

@@ -21,7 +21,8 @@ use super::{Exit, output};
 use crate::board::Board;
 use crate::clock::SystemClock;
 use crate::config::{self, Config};
-use crate::engine::{Daemon, Surroundings, Worker};
+use crate::engine::{Environment, Worker};
+use crate::task::Daemon;
 use crate::templates::Templates;
 use crate::web::board::{self, Access, Site};
 use crate::web::webhooks;
@@ -53,12 +54,12 @@ impl Serve {
         start_logging(self.log_format);
         let config = Config::load(&self.config)?;
         let access = Access::new(&config.board)?;
-        let surroundings = Surroundings {
+        let environment = Environment {
             clock: Arc::new(SystemClock),
             seed: fastrand::u64(..),
             program: std::env::current_exe()?,
         };
-        let daemon = Arc::new(Daemon::open(config, surroundings)?);
+        let daemon = Arc::new(Daemon::open(config, environment)?);
         let workers: Vec<_> =
             (0..WORKERS).map(|_| Worker::new(&daemon)).collect::<Result<_, _>>()?;
         let listeners = listen(&daemon, access)?;

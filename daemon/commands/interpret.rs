@@ -2,23 +2,23 @@
 
 use serde_json::json;
 
-use super::parse::{Command, Refusal, Typed, Verb};
-use super::{Said, targets};
-use crate::backport::request::Options;
-use crate::backport::{self, Ask, Request, State};
-use crate::engine::{Context, Result};
-use crate::gate::{self, Backport};
+use super::parse::{Command, CommandLine, Verb};
+use super::targets;
+use crate::backport::{self, NewRequest};
+use crate::gate::{self};
 use crate::github::Pull;
 use crate::ids::Number;
+use crate::records::{Backport, Options, Request, RequestState};
 use crate::store::PullState;
+use crate::task::{CommandResult, Context, Invocation, Refusal};
 use crate::text::markdown::{code, inline};
 
-pub enum Order {
+pub enum Effect {
     /// Another bot answers it.
     NotOurs,
     Reply(String),
     Requests {
-        asks: Vec<Ask>,
+        asks: Vec<NewRequest>,
         changed: Vec<Request>,
     },
     Backport(Box<Backport>),
@@ -28,81 +28,81 @@ pub enum Order {
     },
 }
 
-type Answer<T = Order> = Result<Result<T, Refusal>>;
-
-fn refuse<T>(reason: impl Into<String>) -> Answer<T> {
-    Ok(Err(Refusal::new(reason)))
+fn refuse<T>(reason: impl Into<String>) -> CommandResult<T> {
+    Refusal::new(reason).into()
 }
 
-pub fn interpret(cx: &Context<'_>, pull: Option<&Pull>, said: &Said, typed: &Typed) -> Answer {
-    let gated = cx.store.backport(said.issue)?.filter(Backport::is_open);
+pub fn interpret(
+    cx: &Context<'_>,
+    pull: Option<&Pull>,
+    invocation: &Invocation,
+    typed: &CommandLine,
+) -> CommandResult<Effect> {
+    let gated = cx.store.backport(invocation.issue)?.filter(Backport::is_open);
     // Where there is no gate, these belong to the team's own CI, however they are spelled.
     let name = typed.line.to_lowercase();
     if gated.is_none() && (name.starts_with("/ok") || name.starts_with("/retest")) {
-        return Ok(Ok(Order::NotOurs));
+        return Ok(Effect::NotOurs);
     }
-    let command = match &typed.command {
-        Ok(command) => command,
-        Err(refusal) => return Ok(Err(refusal.clone())),
-    };
-    if let Some(refusal) = lacks_right(cx, said, command)? {
-        return Ok(Err(refusal));
-    }
-    let changed = |backport| Order::Backport(Box::new(backport));
+    let command = typed.command.as_ref().map_err(Refusal::clone)?;
+    check_rights(cx, invocation, command)?;
+    let changed = |backport| Effect::Backport(Box::new(backport));
     match (command, pull, gated) {
-        (Command::Help, ..) => Ok(Ok(Order::Reply(cx.render("commands/help.md", &json!({}))?))),
+        (Command::Help, ..) => Ok(Effect::Reply(cx.render("commands/help.md", &json!({}))?)),
         (Command::Release { arguments }, ..) => {
-            let by_owner = !said.edited && cx.is_release_owner(&said.by)?;
-            Ok(Ok(Order::Release { by_owner, arguments: arguments.clone() }))
+            let by_owner = !invocation.edited && cx.is_release_owner(&invocation.by)?;
+            Ok(Effect::Release { by_owner, arguments: arguments.clone() })
         }
         (_, None, _) => refuse("It works on pull requests only."),
-        (Command::Status, ..) => status(cx, said.issue),
+        (Command::Status, ..) => status(cx, invocation.issue),
         (Command::Backport { targets, with, options }, Some(pull), _) => {
-            ask(cx, pull, said, (targets, with), options)
+            ask(cx, pull, invocation, (targets, with), options)
         }
-        (Command::Steer { verb, targets }, ..) => steer(cx, said, *verb, targets),
+        (Command::Steer { verb, targets }, ..) => steer(cx, invocation, *verb, targets),
         (.., None) => refuse("It works on open pull requests into a maintenance branch."),
         (Command::OkToTest { commit }, _, Some(gated)) => {
-            Ok(gate::approve(cx, gated, said, commit)?.map(changed))
+            gate::ok_to_test(cx, gated, invocation, commit).map(changed)
         }
-        (Command::Retest { full }, _, Some(gated)) => Ok(gate::retest(gated, *full).map(changed)),
+        (Command::Retest { full }, _, Some(gated)) => {
+            Ok(changed(gate::request_retest(gated, *full)?))
+        }
         (Command::Waive { test, reason }, _, Some(gated)) => {
-            Ok(gate::waive(cx, gated, said, test, reason)?.map(changed))
+            gate::waive_failure(cx, gated, invocation, test, reason).map(changed)
         }
     }
 }
 
-fn lacks_right(cx: &Context<'_>, said: &Said, command: &Command) -> Result<Option<Refusal>> {
+fn check_rights(cx: &Context<'_>, invocation: &Invocation, command: &Command) -> CommandResult<()> {
     let reason = match command {
-        Command::Help | Command::Status => return Ok(None),
-        Command::Waive { .. } if !cx.is_release_owner(&said.by)? => {
+        Command::Help | Command::Status => return Ok(()),
+        Command::Waive { .. } if !cx.is_release_owner(&invocation.by)? => {
             "Only a release owner can waive a failure."
         }
-        Command::Waive { .. } | Command::OkToTest { .. } if said.edited => {
+        Command::Waive { .. } | Command::OkToTest { .. } if invocation.edited => {
             "It is not taken from an edited comment. Post it again."
         }
-        Command::Waive { .. } => return Ok(None),
-        _ if cx.is_maintainer(&said.by)? => return Ok(None),
+        Command::Waive { .. } => return Ok(()),
+        _ if cx.is_maintainer(&invocation.by)? => return Ok(()),
         _ => "It takes write access to this repository, or a place in one of the policy's teams.",
     };
-    Ok(Some(Refusal::new(reason)))
+    refuse(reason)
 }
 
-fn status(cx: &Context<'_>, issue: Number) -> Answer {
+fn status(cx: &Context<'_>, issue: Number) -> CommandResult<Effect> {
     let served = cx.store.requests_served_by(issue)?;
     let text = backport::status_text(cx, served.last().map_or(issue, |request| request.anchor))?;
-    Ok(Ok(Order::Reply(
+    Ok(Effect::Reply(
         text.unwrap_or_else(|| "No backport of this pull request has been asked for.".into()),
-    )))
+    ))
 }
 
 fn ask(
     cx: &Context<'_>,
     pull: &Pull,
-    said: &Said,
+    invocation: &Invocation,
     (words, with): (&[String], &[Number]),
     options: &Options,
-) -> Answer {
+) -> CommandResult<Effect> {
     let pattern = &cx.policy()?.backport.label;
     let labelled = pull.labels.iter().filter_map(|label| pattern.branch(&label.name));
     let words =
@@ -110,13 +110,10 @@ fn ask(
     if words.is_empty() {
         let newest = cx.maintained_branches()?.pop().unwrap_or_else(|| "<branch>".into());
         let refusal = Refusal::new("This pull request has no backport label, so name a branch.");
-        return Ok(Err(refusal.instead(format!("/backport {newest}"))));
+        return refusal.instead(format!("/backport {newest}")).into();
     }
-    let (targets, from) =
-        match (targets::find(cx, &words)?, targets::find(cx, options.from.as_slice())?) {
-            (Ok(targets), Ok(mut from)) => (targets, from.pop()),
-            (Err(refusal), _) | (_, Err(refusal)) => return Ok(Err(refusal)),
-        };
+    let targets = targets::find(cx, &words)?;
+    let from = targets::find(cx, options.from.as_slice())?.pop();
     if !pull.is_open() && pull.merged_at.is_none() {
         return refuse("This pull request was closed without merging.");
     }
@@ -132,11 +129,11 @@ fn ask(
         if let Some(reason) = cx.policy()?.branches.closed.get(&target) {
             return refuse(format!("{} is closed: {}", code(&target), inline(reason)));
         }
-        let (by, event) = (said.by.clone(), said.event.clone());
+        let (by, event) = (invocation.by.clone(), invocation.event.clone());
         let options = Options { from: from.clone(), ..options.clone() };
-        let ask = Ask {
+        let ask = NewRequest {
             by,
-            at: said.at,
+            at: invocation.at,
             event,
             label: None,
             anchor: pull.number,
@@ -146,61 +143,75 @@ fn ask(
         };
         let grows = |request: &Request| with.iter().any(|number| !request.sources.contains(number));
         if let Some(open) =
-            ask.standing_request(cx)?.filter(grows).and_then(|request| request.work.pull)
+            ask.live_request(cx)?.filter(grows).and_then(|request| request.work.pull)
         {
             let refusal =
                 Refusal::new(format!("#{open} is open already. Cancel it first, then ask again."));
-            return Ok(Err(refusal.instead(format!("/backport cancel {}", ask.target))));
+            return refusal.instead(format!("/backport cancel {}", ask.target)).into();
         }
         asks.push(ask);
     }
     if asks.is_empty() {
         return refuse("That is this pull request's own base.");
     }
-    Ok(Ok(Order::Requests { asks, changed: Vec::new() }))
+    Ok(Effect::Requests { asks, changed: Vec::new() })
 }
 
-fn steer(cx: &Context<'_>, said: &Said, verb: Verb, words: &[String]) -> Answer {
-    let mut requests = cx.store.requests_of(said.issue)?;
-    requests.extend(cx.store.requests_served_by(said.issue)?);
+fn steer(
+    cx: &Context<'_>,
+    invocation: &Invocation,
+    verb: Verb,
+    words: &[String],
+) -> CommandResult<Effect> {
+    let mut requests = cx.store.requests_of(invocation.issue)?;
+    requests.extend(cx.store.requests_served_by(invocation.issue)?);
     // For each target, the live request or else the last one.
     requests.sort_by_key(|request| {
-        (request.target.clone(), !request.is_live(), request.anchor != said.issue, -request.id.0)
+        (
+            request.target.clone(),
+            !request.is_live(),
+            request.anchor != invocation.issue,
+            -request.id.0,
+        )
     });
     requests.dedup_by(|one, other| one.target == other.target);
     if !words.is_empty() {
-        match targets::find(cx, words)? {
-            Ok(targets) => requests.retain(|request| targets.contains(&request.target)),
-            Err(refusal) => return Ok(Err(refusal)),
-        }
+        let targets = targets::find(cx, words)?;
+        requests.retain(|request| targets.contains(&request.target));
     }
     let (mut asks, mut changed) = (Vec::new(), Vec::new());
     for mut request in requests {
         match (verb, &request.state) {
             (Verb::Cancel, state) if !state.is_ending() => {
-                let reason = format!("{} cancelled it", code(&said.by));
-                request.enter(State::Withdrawn { reason }, cx.now());
+                let reason = format!("{} cancelled it", code(&invocation.by));
+                request.enter(RequestState::Withdrawn { reason }, cx.now());
             }
-            (Verb::Confirm, State::ProbablyPresent { source, .. }) => {
+            (Verb::Confirm, RequestState::ProbablyPresent { source, .. }) => {
                 request.confirmed.push(*source)
             }
             (
                 Verb::Force,
-                State::ProbablyPresent { commit, .. } | State::Reverted { by: commit },
+                RequestState::ProbablyPresent { commit, .. }
+                | RequestState::Reverted { by: commit },
             ) => {
                 request.work.overruled.push(*commit);
             }
-            (Verb::Force, State::Open { .. }) if request.work.pull.is_none() => {
+            (Verb::Force, RequestState::Open { .. }) if request.work.pull.is_none() => {
                 request.work.stands_alone = true
             }
             (Verb::Retry, state) if !state.is_ending() => {
                 request.work.pick_again = true;
-                request.renewed_at = Some(said.at);
+                request.renewed_at = Some(invocation.at);
             }
-            (Verb::Retry, State::Withdrawn { .. } | State::Refused { .. }) => {
-                asks.push(Ask {
+            (Verb::Retry, RequestState::Withdrawn { .. } | RequestState::Refused { .. }) => {
+                asks.push(NewRequest {
                     label: None,
-                    ..Ask::again(&request, &said.by, said.at, said.event.clone())
+                    ..NewRequest::again(
+                        &request,
+                        &invocation.by,
+                        invocation.at,
+                        invocation.event.clone(),
+                    )
                 });
                 continue;
             }
@@ -215,7 +226,7 @@ fn steer(cx: &Context<'_>, said: &Said, verb: Verb, words: &[String]) -> Answer 
             Verb::Confirm => "No backport is held as probably present there.",
             Verb::Force => "No backport is held there.",
         });
-        return Ok(Err(refusal.instead("/backport status")));
+        return refusal.instead("/backport status").into();
     }
-    Ok(Ok(Order::Requests { asks, changed }))
+    Ok(Effect::Requests { asks, changed })
 }

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::targets;
-use crate::backport::{Ask, State};
+use crate::backport::NewRequest;
 use crate::clock::Time;
-use crate::engine::{Context, Fault, Result};
 use crate::github::{IssueEvent, Pull};
 use crate::ids::Number;
+use crate::records::RequestState;
+use crate::task::{CommandError, Context, Result, TaskError};
 use crate::text::markdown::code;
 
 /// The longest that the list of events is expected to trail the labels.
@@ -31,7 +32,7 @@ pub fn withdraw_unlabelled(cx: &Context<'_>, pull: &Pull) -> Result<()> {
         let kept = pull.labels.iter().any(|kept| kept.name.eq_ignore_ascii_case(&label));
         if request.is_live() && request.anchor == pull.number && !kept {
             let reason = format!("the label {} was removed", code(&label));
-            request.enter(State::Withdrawn { reason }, cx.now());
+            request.enter(RequestState::Withdrawn { reason }, cx.now());
             request.save_and_wake(cx)?;
         }
     }
@@ -62,7 +63,7 @@ pub fn unanswered(cx: &Context<'_>, pull: &Pull) -> Result<Vec<Labelled>> {
             Some(removed) if removed.created_at > pull.updated_at => continue,
             // A label that was renamed has no event under its name; a new one may not have yet.
             _ if cx.now() > pull.updated_at + LAG => None,
-            _ => return Err(Fault::not_yet(format!("who labelled #{}", pull.number))),
+            _ => return Err(TaskError::not_yet(format!("who labelled #{}", pull.number))),
         };
         // Closing a pull request ends its requests, so reopening it asks again.
         let asked = added.into_iter().chain(reopened).max_by_key(|event| event.id);
@@ -85,8 +86,8 @@ pub fn unanswered(cx: &Context<'_>, pull: &Pull) -> Result<Vec<Labelled>> {
 
 impl Labelled {
     pub fn answer(self, cx: &Context<'_>) -> Result<()> {
-        let resolved = targets::find(cx, std::slice::from_ref(&self.word))?;
-        let ask = |target: String| Ask {
+        let resolved = targets::find(cx, std::slice::from_ref(&self.word));
+        let ask = |target: String| NewRequest {
             by: self.by.clone(),
             at: self.at,
             event: self.event.clone(),
@@ -104,7 +105,8 @@ impl Labelled {
                     .into_iter()
                     .filter(|target| *target != self.base)
                     .try_for_each(|target| ask(target).store(cx)),
-                Err(refusal) => {
+                Err(CommandError::Failed(error)) => Err(error),
+                Err(CommandError::Refused(refusal)) => {
                     ask(self.word.clone()).refuse(cx, refusal.reason.trim_end_matches('.').into())
                 }
             }

@@ -9,34 +9,24 @@ use std::time::Duration;
 
 use serde_json::json;
 
-pub use parse::{COMMAND_LIMIT, Refusal, nearest, split_waiver};
+pub use parse::COMMAND_LIMIT;
 
 use crate::clock::Time;
-use crate::engine::{Context, Result};
 use crate::github::{Pull, Reaction};
-use crate::ids::{CommentId, Number};
+use crate::ids::Number;
 use crate::release;
+use crate::task::{CommandError, CommandResult, Context, Invocation, Result};
 use crate::text::digest;
-use interpret::Order;
-use parse::Typed;
+use interpret::Effect;
+use parse::CommandLine;
+
+#[doc(hidden)]
+pub use crate::released::commands::*;
 
 const STRANGERS_ANSWERS_AN_HOUR: usize = 15;
 
-/// Who gave a command, and where.
-#[derive(Clone, Debug)]
-pub struct Said {
-    pub issue: Number,
-    pub comment: CommentId,
-    pub by: String,
-    pub at: Time,
-    /// Anyone who can write to the repository can edit anyone's comment.
-    pub edited: bool,
-    /// Names this command for good, as a key for whatever comes of it.
-    pub event: String,
-}
-
 /// Acts once on each label and command, in the order in which they were given.
-pub fn obey(cx: &Context<'_>, issue: Number, pull: Option<&Pull>) -> Result<()> {
+pub(crate) fn run_new(cx: &Context<'_>, issue: Number, pull: Option<&Pull>) -> Result<()> {
     let commands = unanswered(cx, issue)?;
     let mut labels = Vec::new();
     if let Some(pull) = pull {
@@ -44,17 +34,17 @@ pub fn obey(cx: &Context<'_>, issue: Number, pull: Option<&Pull>) -> Result<()> 
         labels = labels::unanswered(cx, pull)?;
     }
     let mut labels = labels.into_iter().peekable();
-    for (said, typed) in commands {
+    for (invocation, typed) in commands {
         // In a tie the label comes last, so that a `cancel` cannot swallow it.
-        while let Some(label) = labels.next_if(|label| label.at < said.at) {
+        while let Some(label) = labels.next_if(|label| label.at < invocation.at) {
             label.answer(cx)?;
         }
-        answer(cx, pull, &said, typed)?;
+        answer(cx, pull, &invocation, typed)?;
     }
     labels.try_for_each(|label| label.answer(cx))
 }
 
-fn unanswered(cx: &Context<'_>, issue: Number) -> Result<Vec<(Said, Typed)>> {
+fn unanswered(cx: &Context<'_>, issue: Number) -> Result<Vec<(Invocation, CommandLine)>> {
     let comments = match cx.github.comments(issue) {
         Err(error) if error.is_not_found() => Vec::new(),
         comments => comments?,
@@ -70,43 +60,68 @@ fn unanswered(cx: &Context<'_>, issue: Number) -> Result<Vec<(Said, Typed)>> {
             if !cx.store.is_consumed(&event)? {
                 let (by, at) = (user.login.clone(), comment.updated_at);
                 let edited = comment.updated_at > comment.created_at;
-                commands.push((Said { issue, comment: comment.id, by, at, edited, event }, typed));
+                commands.push((
+                    Invocation { issue, comment: comment.id, by, at, edited, event },
+                    typed,
+                ));
             }
         }
     }
-    commands.sort_by_key(|(said, _)| said.at);
+    commands.sort_by_key(|(invocation, _)| invocation.at);
     Ok(commands)
 }
 
 /// Everything that GitHub must be asked comes first; then the command's effect, its answer and
-/// the note that it was obeyed are stored as one.
-fn answer(cx: &Context<'_>, pull: Option<&Pull>, said: &Said, typed: Typed) -> Result<()> {
-    let order = interpret::interpret(cx, pull, said, &typed)?;
-    let only_talk = matches!(order, Ok(Order::Reply(_)) | Err(_));
-    if only_talk && !cx.is_maintainer(&said.by)? && !has_room_for_a_stranger(cx)? {
-        return Ok(cx.store.consume(&said.event)?);
+/// the note that it has run are stored as one.
+fn answer(
+    cx: &Context<'_>,
+    pull: Option<&Pull>,
+    invocation: &Invocation,
+    typed: CommandLine,
+) -> Result<()> {
+    let effect = match interpret::interpret(cx, pull, invocation, &typed) {
+        Err(CommandError::Failed(error)) => return Err(error),
+        effect => effect,
+    };
+    let only_talk = matches!(effect, Ok(Effect::Reply(_)) | Err(_));
+    if only_talk && !cx.is_maintainer(&invocation.by)? && !has_room_for_a_stranger(cx)? {
+        return Ok(cx.store.consume(&invocation.event)?);
     }
-    let reply = |text: &str| cx.post(said.issue, &format!("reply {}", said.event), text);
     cx.store.atomically(|| {
-        cx.store.consume(&said.event)?;
-        let outcome = match order {
-            Ok(Order::NotOurs) => return Ok(()),
-            Ok(Order::Reply(text)) => Ok(reply(&text)?),
-            Ok(Order::Requests { asks, changed }) => {
-                changed.iter().try_for_each(|request| request.save_and_wake(cx))?;
-                Ok(asks.into_iter().try_for_each(|ask| ask.store(cx))?)
+        cx.store.consume(&invocation.event)?;
+        if matches!(effect, Ok(Effect::NotOurs)) {
+            return Ok(());
+        }
+        match effect.and_then(|effect| apply(cx, invocation, effect)) {
+            Ok(()) => cx.react(invocation.comment, Reaction::Accepted),
+            Err(CommandError::Failed(error)) => Err(error),
+            Err(CommandError::Refused(refusal)) => {
+                let values = json!({ "by": invocation.by, "line": typed.line, "refusal": refusal });
+                reply(cx, invocation, &cx.render("commands/refusal.md", &values)?)?;
+                cx.react(invocation.comment, Reaction::Refused)
             }
-            Ok(Order::Backport(backport)) => Ok(cx.store.save_backport(&backport)?),
-            Ok(Order::Release { by_owner, arguments }) => {
-                release::obey(cx, said, by_owner, &arguments)?
-            }
-            Err(refusal) => Err(refusal),
-        };
-        let Err(refusal) = outcome else { return cx.react(said.comment, Reaction::Accepted) };
-        let values = json!({ "by": said.by, "line": typed.line, "refusal": refusal });
-        reply(&cx.render("commands/refusal.md", &values)?)?;
-        cx.react(said.comment, Reaction::Refused)
+        }
     })
+}
+
+fn apply(cx: &Context<'_>, invocation: &Invocation, effect: Effect) -> CommandResult<()> {
+    match effect {
+        Effect::NotOurs => {}
+        Effect::Reply(text) => reply(cx, invocation, &text)?,
+        Effect::Requests { asks, changed } => {
+            changed.iter().try_for_each(|request| request.save_and_wake(cx))?;
+            asks.into_iter().try_for_each(|ask| ask.store(cx))?;
+        }
+        Effect::Backport(backport) => cx.store.save_backport(&backport)?,
+        Effect::Release { by_owner, arguments } => {
+            release::request_step(cx, invocation, by_owner, &arguments)?
+        }
+    }
+    Ok(())
+}
+
+fn reply(cx: &Context<'_>, invocation: &Invocation, text: &str) -> Result<()> {
+    cx.post(invocation.issue, &format!("reply {}", invocation.event), text)
 }
 
 /// Anyone can comment, and each answer uses up GitHub's allowance for backports.

@@ -5,8 +5,10 @@ use std::sync::LazyLock;
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
-use crate::backport::request::Options;
 use crate::ids::Number;
+use crate::records::Options;
+use crate::task::Refusal;
+use crate::text::words::{nearest, split_waiver};
 
 /// Far above what a person types; past it, none of the comment's commands is obeyed.
 pub const COMMAND_LIMIT: usize = 20;
@@ -53,56 +55,31 @@ pub enum Verb {
 
 pub const VERBS: [&str; 6] = ["cancel", "retry", "confirm", "force", "status", "help"];
 
-/// Why a command was not obeyed, and what to type instead.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
-pub struct Refusal {
-    /// Markdown.
-    pub reason: String,
-    pub instead: Option<String>,
-}
-
-impl Refusal {
-    pub fn new(reason: impl Into<String>) -> Self {
-        Self { reason: reason.into(), instead: None }
-    }
-
-    pub fn instead(self, command: impl Into<String>) -> Self {
-        Self { instead: Some(command.into()), ..self }
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Typed {
+pub struct CommandLine {
     pub line: String,
     pub command: Result<Command, Refusal>,
 }
 
 /// The commands of a comment, each at the start of a line outside quotes and code blocks.
-pub fn parse(comment: &str) -> Vec<Typed> {
+pub fn parse(comment: &str) -> Vec<CommandLine> {
     let lines = prose_lines(comment);
-    let mut found: Vec<Typed> = Vec::new();
+    let mut found: Vec<CommandLine> = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         let Some(command) = command(line, lines.get(index + 1)) else { continue };
         if found.len() == COMMAND_LIMIT {
             let reason =
                 format!("A comment may hold {COMMAND_LIMIT} commands, so none was obeyed.");
-            return vec![Typed {
+            return vec![CommandLine {
                 line: found.swap_remove(0).line,
                 command: Err(Refusal::new(reason)),
             }];
         }
         if found.iter().all(|typed| typed.command != command) {
-            found.push(Typed { line: line.clone(), command });
+            found.push(CommandLine { line: line.clone(), command });
         }
     }
     found
-}
-
-/// The closest of `known` to a mistyped `word`, if any is close.
-pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.to_lowercase();
-    let distance = |candidate: &&str| strsim::damerau_levenshtein(&word, &candidate.to_lowercase());
-    known.into_iter().min_by_key(distance).filter(|best| distance(best) <= best.len().div_ceil(4))
 }
 
 /// The source lines that Markdown shows as the author's own prose. They are taken as typed,
@@ -237,17 +214,6 @@ fn ok_to_test(arguments: &[String], next_line: Option<&String>) -> Result<Comman
     let refusal =
         Refusal::new("Name the commit that you reviewed, by at least 7 digits of its id.");
     Err(refusal.instead("/ok to test <commit>"))
-}
-
-/// A waiver's test and reason. A test's name may hold spaces, if it is quoted.
-pub fn split_waiver(arguments: &str) -> Option<(String, String)> {
-    let quotes = [('`', '`'), ('"', '"'), ('“', '”'), ('\'', '\'')];
-    let quoted =
-        quotes.iter().find_map(|&(open, close)| arguments.strip_prefix(open)?.split_once(close));
-    let (test, reason) = quoted.or_else(|| arguments.split_once(char::is_whitespace))?;
-    let (test, reason) =
-        (test.trim_end_matches([',', ':']), reason.trim_start_matches([',', ':']).trim());
-    (!test.is_empty() && !reason.is_empty()).then(|| (test.into(), reason.into()))
 }
 
 fn waive(arguments: &str) -> Result<Command, Refusal> {

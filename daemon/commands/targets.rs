@@ -4,25 +4,29 @@ use std::collections::BTreeSet;
 
 use globset::GlobBuilder;
 
-use super::parse::{Refusal, VERBS, nearest};
-use crate::engine::{Context, Result};
+use super::parse::VERBS;
+use crate::task::{CommandError, CommandResult, Context, Refusal, Result};
 use crate::text::markdown::code;
+use crate::text::words::nearest;
 
 /// The branches that `words` name, each once. A branch may be newer than the mirror, so nothing is
 /// refused without a fetch.
-pub fn find(cx: &Context<'_>, words: &[String]) -> Result<Result<Vec<String>, Refusal>> {
+pub fn find(cx: &Context<'_>, words: &[String]) -> CommandResult<Vec<String>> {
     let closed = &cx.policy()?.branches.closed;
-    let look = || -> Result<Result<Vec<String>, Refusal>> {
+    let look = || -> CommandResult<Vec<String>> {
         let branches = cx.maintained_branches()?;
         let found =
             words.iter().map(|word| resolve(word, &branches, |branch| closed.contains_key(branch)));
-        let found = found.collect::<Result<Vec<_>, _>>();
-        Ok(found.map(|lists| BTreeSet::from_iter(lists.concat()).into_iter().collect()))
+        let found = found.collect::<Result<Vec<_>, _>>()?;
+        Ok(BTreeSet::from_iter(found.concat()).into_iter().collect())
     };
     cx.refresh()?;
-    match look()? {
-        Err(_) => cx.fetch(&[]).and_then(|()| look()),
-        found => Ok(found),
+    match look() {
+        Err(CommandError::Refused(_)) => {
+            cx.fetch(&[])?;
+            look()
+        }
+        found => found,
     }
 }
 

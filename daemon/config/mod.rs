@@ -1,13 +1,19 @@
 //! The two configuration files: the operator's, and each repository's policy.
 
 mod branches;
+mod checklist;
 mod file;
+mod naming;
 mod operator;
 mod policy;
+pub(crate) mod release;
 
 pub use branches::{Branches, LabelPattern, Patterns};
+pub use checklist::ComputedItem;
 pub use file::{ConfigError, load, parse};
+pub use naming::{Naming, NamingValues};
 pub use operator::{
     Board, Config, GITHUB_API, GitHubConfig, address, load_fleet, read_secret, site_of,
 };
-pub use policy::{POLICY_PATH, Policy, Principal};
+pub use policy::{MergeMethod, POLICY_PATH, Policy, Principal};
+pub use release::ReleasePolicy;

@@ -2,13 +2,10 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use stablehand_verify::matrix::GatePolicy;
 
-use super::{Branches, ConfigError, LabelPattern, Patterns, parse};
-use crate::backport::naming::Naming;
-use crate::github::MergeMethod;
-use crate::release::ReleasePolicy;
+use super::{Branches, ConfigError, LabelPattern, Naming, Patterns, ReleasePolicy, parse};
 
 pub const POLICY_PATH: &str = ".github/stablehand.toml";
 
@@ -74,6 +71,15 @@ pub struct Landing {
     pub method: MergeMethod,
     /// Outside checks that must be green before a merge, beside those that the gate requires.
     pub checks: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MergeMethod {
+    #[default]
+    Squash,
+    Rebase,
+    Merge,
 }
 
 #[derive(Clone, Debug, Deserialize)]

@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use chrono::SubsecRound;
 
-use super::{Again, Daemon, Result, Subject};
 use crate::clock::Time;
+use crate::records::Subject;
 use crate::store::{self, DAEMON, Repository, Store};
+use crate::task::{Daemon, Result, WakeAt};
 
 /// A repository that is found later was added after this, so all since then is owed an answer.
 const LOOKED_AT: &str = "installations";
@@ -14,17 +15,17 @@ const INTERVAL: Duration = Duration::from_secs(1800);
 
 /// Draws the line between a first start and the past.
 pub(super) fn begin(store: &Store, now: Time) -> store::Result<()> {
-    let ledger = store.ledger(DAEMON);
-    if ledger.mark::<Time>(LOOKED_AT)?.is_none() {
-        ledger.set_mark(LOOKED_AT, &now)?;
+    let scoped = store.scoped(DAEMON);
+    if scoped.mark::<Time>(LOOKED_AT)?.is_none() {
+        scoped.set_mark(LOOKED_AT, &now)?;
     }
     Ok(())
 }
 
-pub(super) fn installations(daemon: &Daemon, store: &Store) -> Result<Again> {
+pub(super) fn installations(daemon: &Daemon, store: &Store) -> Result<WakeAt> {
     let now = daemon.now();
     // GitHub's times are whole seconds.
-    let adopted_at = store.ledger(DAEMON).mark(LOOKED_AT)?.unwrap_or(now).trunc_subsecs(0);
+    let adopted_at = store.scoped(DAEMON).mark(LOOKED_AT)?.unwrap_or(now).trunc_subsecs(0);
     let known = store.repositories()?;
     let (mut served, mut fault) = (Vec::new(), None);
     for installation in daemon.app.installations()? {
@@ -51,7 +52,7 @@ pub(super) fn installations(daemon: &Daemon, store: &Store) -> Result<Again> {
             if before != Some(&repository) {
                 store.atomically(|| {
                     store.save_repository(&repository)?;
-                    store.ledger(repository.id).wake(&Subject::Sweep, now)
+                    store.scoped(repository.id).wake(&Subject::Sweep, now)
                 })?;
             }
             served.push(repository.id);
@@ -63,6 +64,6 @@ pub(super) fn installations(daemon: &Daemon, store: &Store) -> Result<Again> {
     for gone in known.into_iter().filter(|known| known.active && !served.contains(&known.id)) {
         store.save_repository(&Repository { active: false, ..gone })?;
     }
-    store.ledger(DAEMON).set_mark(LOOKED_AT, &now)?;
+    store.scoped(DAEMON).set_mark(LOOKED_AT, &now)?;
     Ok(Some(now + INTERVAL))
 }

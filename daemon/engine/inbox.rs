@@ -1,9 +1,10 @@
 //! Stores deliveries, and wakes what they point at.
 
-use super::{Daemon, Subject};
 use crate::clock::Time;
-use crate::github::webhook::{self, Change, Hint};
-use crate::store::{DAEMON, Delivery, Ledger, Result, Store};
+use crate::github::webhook::{self, Event, Hint};
+use crate::records::Subject;
+use crate::store::{DAEMON, Delivery, RepositoryStore, Result, Store};
+use crate::task::Daemon;
 
 impl Daemon {
     /// Takes deliveries whose signatures were checked. Once this returns they cannot be lost.
@@ -17,20 +18,20 @@ impl Daemon {
                 }
                 match hint {
                     Some(Hint::Repository(id, change)) => {
-                        if !store.ledger(id).repository()?.is_some_and(|known| known.active) {
-                            store.ledger(DAEMON).wake(&Subject::Installations, now)?;
+                        if !store.scoped(id).repository()?.is_some_and(|known| known.active) {
+                            store.scoped(DAEMON).wake(&Subject::Installations, now)?;
                         }
-                        follow(store.ledger(id), change, now)?;
+                        follow(store.scoped(id), change, now)?;
                     }
                     Some(Hint::Installations) => {
-                        store.ledger(DAEMON).wake(&Subject::Installations, now)?;
+                        store.scoped(DAEMON).wake(&Subject::Installations, now)?;
                     }
                     None => {}
                 }
             }
             Ok(())
         })?;
-        self.turns.notify();
+        self.queues.notify();
         Ok(())
     }
 
@@ -41,24 +42,24 @@ impl Daemon {
     }
 }
 
-fn follow(ledger: Ledger<'_>, change: Change, now: Time) -> Result<()> {
+fn follow(scoped: RepositoryStore<'_>, change: Event, now: Time) -> Result<()> {
     let subjects = match change {
-        Change::Pull(number) => vec![Subject::Pull(number)],
-        Change::Issue(number) => vec![Subject::Issue(number)],
+        Event::Pull(number) => vec![Subject::Pull(number)],
+        Event::Issue(number) => vec![Subject::Issue(number)],
         // A person can push a commit of ours too, by fast-forwarding its target.
-        Change::Push { after, by_bot: true } if ledger.is_own_commit(after)? => Vec::new(),
-        Change::Push { .. } => vec![Subject::Fetch],
-        Change::Rerun(head) => vec![Subject::Rerun(head)],
-        Change::Release => vec![Subject::Releases],
-        Change::Checked { head, name } => {
-            let waiting = ledger.backports_at(head)?.into_iter();
+        Event::Push { after, by_bot: true } if scoped.is_own_commit(after)? => Vec::new(),
+        Event::Push { .. } => vec![Subject::Fetch],
+        Event::Rerun(head) => vec![Subject::Rerun(head)],
+        Event::Release => vec![Subject::Releases],
+        Event::Checked { head, name } => {
+            let waiting = scoped.backports_at(head)?.into_iter();
             let waiting = waiting
                 .filter(|backport| backport.is_open() && backport.outside.contains_key(&name));
-            let releases = ledger.open_releases()?;
+            let releases = scoped.open_releases()?;
             let is_judged = releases.iter().any(|release| release.checklist.commit == Some(head));
             let pulls = waiting.map(|backport| Subject::Pull(backport.pull));
             pulls.chain(is_judged.then_some(Subject::Releases)).collect()
         }
     };
-    subjects.iter().try_for_each(|subject| ledger.wake(subject, now))
+    subjects.iter().try_for_each(|subject| scoped.wake(subject, now))
 }

@@ -1,62 +1,38 @@
 //! The daemon's one loop. Webhooks and sweeps wake subjects; a worker takes one that is due, looks
 //! at how things stand now, and does what is missing. `docs/architecture.md` has the reasons.
 
-mod checks;
-mod comments;
-mod context;
 mod discover;
-mod fault;
 mod inbox;
-mod policy;
-mod subject;
+mod policy_check;
 mod sweep;
 mod thread;
 mod worker;
 
-use std::collections::HashMap;
 use std::fs::{DirBuilder, File, TryLockError};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Context as _;
 use stablehand_verify::run::Gate;
 
-pub use comments::unless_refused;
-pub use context::Context;
-pub use fault::{Fault, Result};
-pub use subject::{Again, Lane, Subject};
-pub use sweep::SWEPT_AT;
 pub use worker::Worker;
 
-use crate::clock::{Clock, Time};
+use crate::clock::Clock;
 use crate::config::Config;
 use crate::git::mirror::remove_stale_locks;
 use crate::github::App;
-use crate::ids::RepositoryId;
 use crate::metrics::Metrics;
+use crate::records;
 use crate::store::{DAEMON, Store};
+pub use crate::task::Daemon;
 use crate::templates::Templates;
 
-/// What the workers share.
-pub struct Daemon {
-    pub config: Config,
-    pub app: App,
-    pub gate: Gate,
-    pub templates: Templates,
-    pub clock: Arc<dyn Clock>,
-    pub metrics: Arc<Metrics>,
-    /// The `stablehand` binary, which runs jobs.
-    pub program: PathBuf,
-    random: Mutex<fastrand::Rng>,
-    turns: worker::Turns,
-    memos: Mutex<HashMap<RepositoryId, context::Memo>>,
-    /// Held for as long as the daemon lives.
-    _lock: File,
-}
+#[doc(hidden)]
+pub use crate::released::engine::*;
 
 /// What a daemon takes from the world around it.
-pub struct Surroundings {
+pub struct Environment {
     pub clock: Arc<dyn Clock>,
     pub seed: u64,
     /// The `stablehand` binary, which runs jobs.
@@ -69,8 +45,8 @@ pub struct AlreadyRunning(PathBuf);
 
 impl Daemon {
     /// Takes the data folder, and makes no call to GitHub yet.
-    pub fn open(config: Config, surroundings: Surroundings) -> anyhow::Result<Self> {
-        let Surroundings { clock, seed, program } = surroundings;
+    pub fn open(config: Config, environment: Environment) -> anyhow::Result<Self> {
+        let Environment { clock, seed, program } = environment;
         let metrics = Arc::<Metrics>::default();
         let app = App::new(&config, clock.clone(), metrics.clone())?;
         let templates = Templates::load(config.templates.as_deref())?;
@@ -80,14 +56,14 @@ impl Daemon {
         remove_stale_locks(&config.mirrors())?;
         let gate = Gate::open(config.fleet.clone(), &config.gate_folder(), &program)?;
         discover::begin(&store, clock.now())?;
-        for subject in [Subject::Installations, Subject::Housekeeping] {
-            store.ledger(DAEMON).wake(&subject, clock.now())?;
+        for subject in [records::Subject::Installations, records::Subject::Housekeeping] {
+            store.scoped(DAEMON).wake(&subject, clock.now())?;
         }
         for repository in store.repositories()? {
-            store.ledger(repository.id).wake(&Subject::Sweep, clock.now())?;
+            store.scoped(repository.id).wake(&records::Subject::Sweep, clock.now())?;
         }
         let random = Mutex::new(fastrand::Rng::with_seed(seed));
-        let (turns, memos) = Default::default();
+        let (queues, caches) = Default::default();
         Ok(Self {
             config,
             app,
@@ -97,18 +73,10 @@ impl Daemon {
             metrics,
             program,
             random,
-            turns,
-            memos,
+            queues,
+            caches,
             _lock: lock,
         })
-    }
-
-    pub fn now(&self) -> Time {
-        self.clock.now()
-    }
-
-    pub fn random(&self) -> u64 {
-        locked(&self.random).u64(..)
     }
 }
 
@@ -125,9 +93,4 @@ pub fn lock(data: &Path) -> anyhow::Result<File> {
         Err(TryLockError::WouldBlock) => Err(AlreadyRunning(data.to_owned()).into()),
         Err(TryLockError::Error(error)) => Err(error.into()),
     }
-}
-
-/// What these locks guard is whole at every point, so another thread's panic spoils nothing.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use super::{Again, Context, Daemon, Result, Subject};
-use crate::clock::Time;
 use crate::github::Issue;
-use crate::store::{KnownPull, Store};
+use crate::records::Subject;
+use crate::store::{KnownPull, SWEPT_AT, Store};
+use crate::task::{Context, Daemon, Result, WakeAt};
 
-/// The mark of when the last sweep began.
-pub const SWEPT_AT: &str = "sweep";
 const SHADOW: &str = "shadow";
 /// Covers a clock that differs from GitHub's, and a list that lags.
 const OVERLAP: Duration = Duration::from_secs(300);
@@ -17,11 +15,11 @@ const SETTLING: Duration = Duration::from_secs(5);
 const HOUSEKEEPING: Duration = Duration::from_secs(6 * 3600);
 
 /// Wakes whatever changed since the last sweep. When nothing did, that is one call and one fetch.
-pub(super) fn sweep(cx: &Context<'_>) -> Result<Again> {
+pub(super) fn sweep(cx: &Context<'_>) -> Result<WakeAt> {
     let began = cx.now();
     cx.fetch(&[])?;
     if cx.store.mark(SHADOW)? != Some(cx.is_shadow()) {
-        cx.reconsider_everything()?;
+        cx.wake_all()?;
         cx.store.set_mark(SHADOW, &cx.is_shadow())?;
     }
     let since = cx.store.mark(SWEPT_AT)?.unwrap_or(cx.repository.adopted_at);
@@ -39,13 +37,6 @@ pub(super) fn sweep(cx: &Context<'_>) -> Result<Again> {
     })
 }
 
-impl Context<'_> {
-    /// When the last whole sweep began.
-    pub fn swept_at(&self) -> Result<Option<Time>> {
-        Ok(self.store.mark(SWEPT_AT)?)
-    }
-}
-
 fn is_news(issue: &Issue, known: Option<&KnownPull>) -> bool {
     known.is_none_or(|known| {
         issue.updated_at > known.updated_at
@@ -54,12 +45,12 @@ fn is_news(issue: &Issue, known: Option<&KnownPull>) -> bool {
     })
 }
 
-pub(super) fn keep_house(daemon: &Daemon, store: &Store) -> Result<Again> {
+pub(super) fn housekeeping(daemon: &Daemon, store: &Store) -> Result<WakeAt> {
     let (now, retention) = (daemon.now(), &daemon.config.retention);
     store.forget_deliveries(now - retention.deliveries)?;
     daemon.gate.prune(retention.logs, now)?;
     for repository in store.repositories()? {
-        store.ledger(repository.id).wake(&Subject::Compact, now + HOUSEKEEPING / 2)?;
+        store.scoped(repository.id).wake(&Subject::Compact, now + HOUSEKEEPING / 2)?;
     }
     Ok(Some(now + HOUSEKEEPING))
 }

@@ -1,37 +1,73 @@
 //! Looks at a pull request or an issue as it stands now.
 
-use super::{Again, Context, Fault, Result, Subject, policy};
+use super::policy_check;
 use crate::ids::Number;
+use crate::records::Subject;
 use crate::store::{KnownPull, PullState};
-use crate::{backport, commands, gate, release};
+use crate::task::{Context, Result, TaskError, WakeAt};
+use crate::{backport, commands, gate, landing, release};
 
-pub(super) fn pull(cx: &Context<'_>, number: Number) -> Result<Again> {
-    attend(cx, number).or_else(|fault| gate::doubt(cx, number).and(Err(fault)))
+pub(super) fn pull(cx: &Context<'_>, number: Number) -> Result<WakeAt> {
+    let again = update(cx, number)?;
+    // Landing follows at once, which saves it reading the pull request again.
+    if let Some(branch) = landing::queue_led_by(cx, number)?
+        && let Some(at) = take_turn(cx, &branch, Some(number))?
+    {
+        cx.store.wake(&Subject::Landing(branch), at)?;
+    }
+    Ok(again)
 }
 
-fn attend(cx: &Context<'_>, number: Number) -> Result<Again> {
+pub(super) fn landing(cx: &Context<'_>, branch: &str) -> Result<WakeAt> {
+    take_turn(cx, branch, None)
+}
+
+/// A webhook may be late or lost, so all that could call a merge off is read just before it.
+fn take_turn(cx: &Context<'_>, branch: &str, just_read: Option<Number>) -> Result<WakeAt> {
+    let number = match landing::turn(cx, branch)? {
+        landing::Turn::Of(number) => number,
+        landing::Turn::Nobody(until) => return Ok(until),
+    };
+    if just_read != Some(number)
+        && let Some(again) = update(cx, number)?
+    {
+        cx.store.wake(&Subject::Pull(number), again)?;
+    }
+    for source in landing::sources(cx, number)? {
+        if let Some((pull, _)) = cx.read_pull(source)? {
+            commands::run_new(cx, source, Some(&pull))?;
+        }
+    }
+    landing::land(cx, branch, number)
+}
+
+fn update(cx: &Context<'_>, number: Number) -> Result<WakeAt> {
+    try_update(cx, number).or_else(|error| gate::revoke_stale_success(cx, number).and(Err(error)))
+}
+
+fn try_update(cx: &Context<'_>, number: Number) -> Result<WakeAt> {
     let now = cx.now();
     let Some(pull) = cx.github.pull(number)? else { return Ok(None) };
     let known = KnownPull::new(&pull, now);
     cx.store.save_pull(&known)?;
     // Commands may speak of the head, so it is noted first.
     gate::note(cx, &pull, &known)?;
-    commands::obey(cx, number, Some(&pull))?;
+    commands::run_new(cx, number, Some(&pull))?;
     backport::follow_source(cx, &known)?;
     let again = gate::review(cx, &pull)?;
     backport::follow_backport(cx, &known)?;
     release::notice_pull(cx, &pull)?;
     if pull.is_open() && known.base == cx.repository.default_branch {
-        policy::check(cx, &known)?;
+        policy_check::check(cx, &known)?;
     }
     if known.state == PullState::Merged && known.landed_as.is_none() {
-        return Err(Fault::not_yet(format!("the commit that #{number} landed as")));
+        return Err(TaskError::not_yet(format!("the commit that #{number} landed as")));
     }
     Ok(again)
 }
 
-pub(super) fn issue(cx: &Context<'_>, number: Number) -> Result<Again> {
-    commands::obey(cx, number, None)?;
+pub(super) fn issue(cx: &Context<'_>, number: Number) -> Result<WakeAt> {
+    commands::run_new(cx, number, None)?;
     cx.wake(&Subject::Releases)?;
     Ok(None)
 }

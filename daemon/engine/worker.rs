@@ -1,60 +1,21 @@
 //! Takes one due task at a time and sees it through.
 
-use std::collections::{HashMap, HashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use super::{
-    Again, Context, Daemon, Fault, Lane, Result, Subject, discover, locked, sweep, thread,
-};
+use super::{discover, sweep, thread};
 use crate::ids::RepositoryId;
+use crate::records::Subject;
 use crate::store::{self, Store, Task};
-use crate::{backport, gate, release};
+use crate::task::{Context, Daemon, Result, TaskError, WakeAt};
+use crate::{backport, gate, release, task};
 
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(900);
 /// About a minute of back-off.
 const FAILURES_BEFORE_ALERT: u32 = 6;
 /// Bounds the wait for a task that another process stored.
 const LONGEST_IDLE: Duration = Duration::from_millis(500);
-
-type Slot = (RepositoryId, Lane);
-
-/// Gives each repository's lanes their turn, so that a busy one starves no other.
-#[derive(Default)]
-pub(super) struct Turns {
-    state: Mutex<TurnState>,
-    changed: Condvar,
-}
-
-#[derive(Default)]
-struct TurnState {
-    busy: HashSet<Slot>,
-    last_served: HashMap<Slot, u64>,
-    served: u64,
-}
-
-impl Turns {
-    pub(super) fn notify(&self) {
-        self.changed.notify_one();
-    }
-
-    fn take(&self, due: Vec<Slot>) -> Option<Slot> {
-        let state = &mut *locked(&self.state);
-        let free = due.into_iter().filter(|slot| !state.busy.contains(slot));
-        let slot = free.min_by_key(|slot| state.last_served.get(slot))?;
-        state.busy.insert(slot);
-        state.served += 1;
-        state.last_served.insert(slot, state.served);
-        Some(slot)
-    }
-
-    fn give_back(&self, slot: Slot) {
-        locked(&self.state).busy.remove(&slot);
-        self.notify();
-    }
-}
 
 pub struct Worker<'a> {
     daemon: &'a Daemon,
@@ -87,68 +48,67 @@ impl<'a> Worker<'a> {
     /// Performs one task, if any is due. Only a failure of the store itself is an error.
     pub fn step(&self) -> store::Result<Option<Subject>> {
         let now = self.daemon.now();
-        let Some(slot @ (repository, lane)) = self.daemon.turns.take(self.store.due_lanes(now)?)
+        let Some(slot @ (repository, queue)) = self.daemon.queues.take(self.store.due_queues(now)?)
         else {
             return Ok(None);
         };
-        let task = self.store.ledger(repository).next_task(lane, now);
+        let task = self.store.scoped(repository).next_task(queue, now);
         let done =
-            task.and_then(|task| task.map(|task| self.see_through(repository, task)).transpose());
-        self.daemon.turns.give_back(slot);
+            task.and_then(|task| task.map(|task| self.run_task(repository, task)).transpose());
+        self.daemon.queues.release(slot);
         done
     }
 
     fn idle(&self) {
-        // A task that is overdue belongs to a busy lane, whose worker will notify.
+        // A task that is overdue belongs to a busy queue, whose worker will notify.
         let until_due = |due: crate::clock::Time| (due - self.daemon.now()).to_std().ok();
         let next = self.store.next_due().ok().flatten().and_then(until_due);
         let wait = next.unwrap_or(self.daemon.config.timing.poll).min(LONGEST_IDLE);
-        let turns = &self.daemon.turns;
-        drop(turns.changed.wait_timeout(locked(&turns.state), wait));
+        self.daemon.queues.wait(wait);
     }
 
-    fn see_through(&self, repository: RepositoryId, task: Task) -> store::Result<Subject> {
-        let _span = tracing::info_span!("task", %repository, subject = ?task.subject).entered();
+    fn run_task(&self, repository: RepositoryId, task: Task) -> store::Result<Subject> {
+        let _span = tracing::info_span!("task", %repository, subject = %task.subject).entered();
         let started = Instant::now();
         let outcome = catch_unwind(AssertUnwindSafe(|| self.perform(repository, &task.subject)))
             .unwrap_or_else(|_| Err(anyhow::anyhow!("the task panicked").into()));
-        let (ledger, now) = (self.store.ledger(repository), self.daemon.now());
-        let alert = format!("task {:?}", task.subject);
+        let (scoped, now) = (self.store.scoped(repository), self.daemon.now());
+        let alert = format!("task {}", task.subject);
         let failures = task.failures.saturating_add(1);
-        let label = ledger.atomically(|| match outcome {
+        let label = scoped.atomically(|| match outcome {
             Ok(again) => {
-                ledger.clear(&alert)?;
-                ledger.finish(&task, again).map(|()| "done")
+                scoped.clear(&alert)?;
+                scoped.finish(&task, again).map(|()| "done")
             }
-            Err(Fault::Limited(until)) => {
+            Err(TaskError::Limited(until)) => {
                 tracing::info!(%until, "waiting for GitHub's rate limits");
-                ledger.wait_for_room(&task, until).map(|()| "limited")
+                scoped.wait_for_room(&task, until).map(|()| "limited")
             }
-            Err(Fault::Operator(message)) => {
-                ledger.raise(&alert, &message, now)?;
-                ledger.put_off(&task, now + LONGEST_BACK_OFF, failures).map(|()| "failed")
+            Err(TaskError::Operator(message)) => {
+                scoped.raise(&alert, &message, now)?;
+                scoped.postpone(&task, now + LONGEST_BACK_OFF, failures).map(|()| "failed")
             }
-            Err(Fault::Passing(error)) => {
+            Err(TaskError::Transient(error)) => {
                 tracing::warn!(failures, "{error:#}");
                 if failures >= FAILURES_BEFORE_ALERT {
-                    ledger.raise(&alert, &format!("{error:#}"), now)?;
+                    scoped.raise(&alert, &format!("{error:#}"), now)?;
                 }
                 let back_off =
                     Duration::from_secs(1 << task.failures.min(20)).min(LONGEST_BACK_OFF);
-                ledger.put_off(&task, now + back_off, failures).map(|()| "failed")
+                scoped.postpone(&task, now + back_off, failures).map(|()| "failed")
             }
         })?;
         self.daemon.metrics.count_task(&task.subject.kind(), label, started.elapsed());
         Ok(task.subject)
     }
 
-    fn perform(&self, repository: RepositoryId, subject: &Subject) -> Result<Again> {
+    fn perform(&self, repository: RepositoryId, subject: &Subject) -> Result<WakeAt> {
         let (daemon, store) = (self.daemon, &self.store);
         let context = || Context::open(daemon, store, repository);
         match subject {
             Subject::Installations => discover::installations(daemon, store),
-            Subject::Housekeeping => sweep::keep_house(daemon, store),
-            Subject::Run(run) => gate::advance(daemon, store.ledger(repository), *run),
+            Subject::Housekeeping => sweep::housekeeping(daemon, store),
+            Subject::Run(run) => gate::poll_run(daemon, store.scoped(repository), *run),
             Subject::Sweep => sweep::sweep(&context()?),
             Subject::Fetch => {
                 let cx = context()?;
@@ -160,10 +120,11 @@ impl<'a> Worker<'a> {
             Subject::Issue(number) => thread::issue(&context()?, *number),
             Subject::Rerun(head) => gate::rerun(&context()?, *head).map(|()| None),
             Subject::Request(request) => backport::reconcile(&context()?, *request),
+            Subject::Landing(branch) => thread::landing(&context()?, branch),
             Subject::Reaction(comment, reaction) => context()?.send_reaction(*comment, *reaction),
             Subject::Comment(key) => context()?.send_comment(key),
             Subject::Releases => release::reconcile(&context()?),
-            Subject::Announcement(key) => release::send_announcement(&context()?, key),
+            Subject::Announcement(key) => task::send_announcement(&context()?, key),
         }
     }
 }

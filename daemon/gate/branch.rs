@@ -1,18 +1,16 @@
 //! A branch's task: wakes what its moves concern, and has its tip verified.
 
-use super::backport::Standing;
-use super::run::Run;
-use super::tip::Tip;
+use super::review::Readiness;
 use super::{plan, review};
-use crate::backport::State;
-use crate::engine::{Again, Context, Result, Subject};
 use crate::git;
 use crate::ids::{Number, Sha};
+use crate::records::{BackportState, RequestState, Run, Subject, Tip};
+use crate::task::{Context, Result, WakeAt};
 
 /// More than a merge queue lands at once.
 const RECENT_COMMITS: usize = 100;
 
-pub fn follow_branch(cx: &Context<'_>, branch: &str) -> Result<Again> {
+pub fn follow_branch(cx: &Context<'_>, branch: &str) -> Result<WakeAt> {
     let (known, is_maintained) = (cx.store.tip(branch)?, cx.is_maintained(branch)?);
     let is_followed = is_maintained || branch == cx.repository.default_branch;
     let Some(commit) = cx.tip(branch).filter(|_| is_followed) else {
@@ -55,15 +53,19 @@ fn wake_backports(cx: &Context<'_>, branch: &str, tip: Sha) -> Result<()> {
     let open = cx.store.open_backports(branch)?;
     let next = plan::next_to_land(&open);
     for backport in open {
-        let is_concerned = match &backport.standing {
-            Standing::Passed | Standing::WaitingForChecks | Standing::ChecksFailed => true,
-            Standing::Unplannable { .. }
-            | Standing::SharedHead { .. }
-            | Standing::Markers { .. } => false,
+        let is_concerned = match &backport.state {
+            BackportState::Passed
+            | BackportState::WaitingForChecks
+            | BackportState::ChecksFailed => true,
+            BackportState::Unplannable { .. }
+            | BackportState::SharedHead { .. }
+            | BackportState::Markers { .. } => false,
             _ if next == Some(backport.pull) => true,
-            standing => match review::merged_tree(cx, tip, backport.head)? {
-                Ok(_) => matches!(standing, Standing::MergeConflict { .. } | Standing::NoChange),
-                Err(obstacle) => obstacle != *standing,
+            state => match review::merged_tree(cx, tip, backport.head)? {
+                Readiness::Ready(_) => {
+                    matches!(state, BackportState::MergeConflict { .. } | BackportState::NoChange)
+                }
+                Readiness::Blocked(obstacle) => obstacle != *state,
             },
         };
         if is_concerned {
@@ -71,13 +73,15 @@ fn wake_backports(cx: &Context<'_>, branch: &str, tip: Sha) -> Result<()> {
         }
     }
     let mut requests = cx.store.live_requests(branch)?;
-    requests.retain(|request| !matches!(request.state, State::Open { .. } | State::Stuck { .. }));
+    requests.retain(|request| {
+        !matches!(request.state, RequestState::Open { .. } | RequestState::Stuck { .. })
+    });
     requests.iter().try_for_each(|request| request.wake(cx))?;
     // What landed here may be the way out of the same conflict on another branch.
-    wake_requests(cx, |state| *state == State::Conflict)
+    wake_requests(cx, |state| *state == RequestState::Conflict)
 }
 
-fn wake_requests(cx: &Context<'_>, concerned: fn(&State) -> bool) -> Result<()> {
+fn wake_requests(cx: &Context<'_>, concerned: fn(&RequestState) -> bool) -> Result<()> {
     for tip in cx.store.tips()? {
         let requests = cx.store.live_requests(&tip.branch)?;
         requests
@@ -102,5 +106,5 @@ fn wake_sources(cx: &Context<'_>, old: Sha, new: Sha) -> Result<()> {
             cx.wake(&Subject::Pull(number))?;
         }
     }
-    wake_requests(cx, |state| matches!(state, State::Reverted { .. }))
+    wake_requests(cx, |state| matches!(state, RequestState::Reverted { .. }))
 }

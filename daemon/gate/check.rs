@@ -1,24 +1,28 @@
-//! Words a pull request's standing as its check run, and calls a person when one must act.
+//! Words a backport's state as its check run, and calls a person when one must act.
 
 use serde_json::json;
 use stablehand_verify::matrix::Scope;
 
-use super::backport::{Backport, Standing};
-use super::plan::Wanted;
-use super::run::{Run, RunState, plan_for};
+use super::plan::MergeCandidate;
+use super::run::plan_for;
 use super::{CHECK, report};
-use crate::engine::{Again, Context, Result};
 use crate::git::Marker;
 use crate::github::{Annotation, CheckContent, CheckState, Pull};
 use crate::ids::Number;
+use crate::records::{Backport, BackportState, Run, RunState};
 use crate::store::PullState;
+use crate::task::{Context, Result, WakeAt};
 use crate::text::clip;
 
 /// What the report's summary leaves of GitHub's limit.
 const PREAMBLE_LIMIT: usize = 15_000;
 
-pub fn show(cx: &Context<'_>, backport: &Backport, run: Option<(&Run, &Wanted)>) -> Result<()> {
-    let (state, title) = headline(&backport.standing);
+pub fn show(
+    cx: &Context<'_>,
+    backport: &Backport,
+    run: Option<(&Run, &MergeCandidate)>,
+) -> Result<()> {
+    let (state, title) = headline(&backport.state);
     let outdated = run.is_some_and(|(run, wanted)| !wanted.is_answered_by(run));
     let preamble =
         cx.render("pull/check.md", &json!({ "backport": backport, "outdated": outdated }))?;
@@ -27,7 +31,7 @@ pub fn show(cx: &Context<'_>, backport: &Backport, run: Option<(&Run, &Wanted)>)
         title.unwrap_or_default(),
         clip(preamble.trim(), PREAMBLE_LIMIT).into(),
     );
-    if let Standing::Markers { markers } = &backport.standing {
+    if let BackportState::Markers { markers } = &backport.state {
         let annotation =
             |marker: &Marker| Annotation::failure(&marker.path, marker.line, "A conflict marker");
         content.annotations = markers.iter().map(annotation).collect();
@@ -40,7 +44,7 @@ pub fn show(cx: &Context<'_>, backport: &Backport, run: Option<(&Run, &Wanted)>)
                     if progress.queued { CheckState::Queued } else { CheckState::InProgress };
                 Some(report::running(templates, progress, &wanted.plan)?)
             }
-            (_, Some(found)) if backport.standing != Standing::Stale => {
+            (_, Some(found)) if backport.state != BackportState::Stale => {
                 Some(report::finished(templates, &found, &wanted.plan, &run.branch)?)
             }
             _ => None,
@@ -58,7 +62,7 @@ pub fn show(cx: &Context<'_>, backport: &Backport, run: Option<(&Run, &Wanted)>)
 
 /// For when a pull request could not be judged: green stays only if all that it rests on is known
 /// to stand.
-pub fn doubt(cx: &Context<'_>, number: Number) -> Result<()> {
+pub(crate) fn revoke_stale_success(cx: &Context<'_>, number: Number) -> Result<()> {
     let Some(pull) = cx.store.pull(number)?.filter(|pull| pull.state == PullState::Open) else {
         return Ok(());
     };
@@ -66,7 +70,7 @@ pub fn doubt(cx: &Context<'_>, number: Number) -> Result<()> {
         return Ok(());
     }
     let passed =
-        cx.store.backport(number)?.filter(|backport| backport.standing == Standing::Passed);
+        cx.store.backport(number)?.filter(|backport| backport.state == BackportState::Passed);
     let run = passed
         .and_then(|backport| backport.run)
         .map(|run| cx.store.run(run))
@@ -89,29 +93,29 @@ pub fn doubt(cx: &Context<'_>, number: Number) -> Result<()> {
 }
 
 /// The title is the report's where none is given.
-fn headline(standing: &Standing) -> (CheckState, Option<&'static str>) {
+fn headline(state: &BackportState) -> (CheckState, Option<&'static str>) {
     use CheckState::{ActionRequired, Cancelled, Failure, InProgress, Queued, Success};
-    match standing {
-        Standing::Passed => (Success, None),
-        Standing::Failed | Standing::Incomplete => (Failure, None),
-        Standing::Testing => (InProgress, None),
-        Standing::New => (Queued, Some("Queued")),
-        Standing::WaitingForChecks => {
+    match state {
+        BackportState::Passed => (Success, None),
+        BackportState::Failed | BackportState::Incomplete => (Failure, None),
+        BackportState::Testing => (InProgress, None),
+        BackportState::New => (Queued, Some("Queued")),
+        BackportState::WaitingForChecks => {
             (InProgress, Some("Tests passed; waiting for outside checks"))
         }
-        Standing::ChecksFailed => (Failure, Some("A required outside check failed")),
-        Standing::Markers { .. } => (Failure, Some("Conflict markers are left in the code")),
-        Standing::MergeConflict { .. } => (Failure, Some("Conflicts with its target")),
-        Standing::Unplannable { .. } => (Failure, Some("Incomplete: nothing can be planned")),
-        Standing::NoChange => (ActionRequired, Some("Merging this would change nothing")),
-        Standing::SharedHead { .. } => {
+        BackportState::ChecksFailed => (Failure, Some("A required outside check failed")),
+        BackportState::Markers { .. } => (Failure, Some("Conflict markers are left in the code")),
+        BackportState::MergeConflict { .. } => (Failure, Some("Conflicts with its target")),
+        BackportState::Unplannable { .. } => (Failure, Some("Incomplete: nothing can be planned")),
+        BackportState::NoChange => (ActionRequired, Some("Merging this would change nothing")),
+        BackportState::SharedHead { .. } => {
             (ActionRequired, Some("Two pull requests share this commit"))
         }
-        Standing::NeedsApproval => (ActionRequired, Some("Waiting for /ok to test")),
-        Standing::Stale => {
+        BackportState::NeedsApproval => (ActionRequired, Some("Waiting for /ok to test")),
+        BackportState::Stale => {
             (ActionRequired, Some("Stale: it passed before the target or the policy changed"))
         }
-        Standing::Landed { .. } | Standing::Closed => (Cancelled, Some("Closed")),
+        BackportState::Landed { .. } | BackportState::Closed => (Cancelled, Some("Closed")),
     }
 }
 
@@ -120,12 +124,12 @@ fn call_for_help(cx: &Context<'_>, backport: &Backport) -> Result<()> {
     let (pull, head) = (backport.pull, backport.head);
     let mut requests = cx.store.requests_served_by(pull)?;
     requests.retain(|request| request.is_live() && request.work.pull == Some(pull));
-    match (&backport.standing, requests.first()) {
-        (Standing::NeedsApproval, _) => {
+    match (&backport.state, requests.first()) {
+        (BackportState::NeedsApproval, _) => {
             let body = cx.render("pull/approval.md", &json!({ "backport": backport }))?;
             cx.post(pull, &format!("approval {pull}"), &body)
         }
-        (Standing::Failed | Standing::Incomplete, Some(request)) => {
+        (BackportState::Failed | BackportState::Incomplete, Some(request)) => {
             let body =
                 cx.render("pull/failed.md", &json!({ "backport": backport, "request": request }))?;
             cx.post_once(pull, &format!("failed {pull} {head}"), &body)
@@ -135,10 +139,10 @@ fn call_for_help(cx: &Context<'_>, backport: &Backport) -> Result<()> {
 }
 
 /// Reminds the author of a hand-made backport, once. A request does its own reminding.
-pub fn remind(cx: &Context<'_>, pull: &Pull, backport: &Backport) -> Result<Again> {
+pub fn remind(cx: &Context<'_>, pull: &Pull, backport: &Backport) -> Result<WakeAt> {
     let is_requested = !cx.store.requests_served_by(pull.number)?.is_empty();
     let is_persons = pull.user.as_ref().is_some_and(|user| !user.is_bot());
-    if is_requested || !is_persons || backport.draft || backport.standing == Standing::Testing {
+    if is_requested || !is_persons || backport.draft || backport.state == BackportState::Testing {
         return Ok(None);
     }
     let due = pull.updated_at.max(cx.repository.adopted_at) + cx.policy()?.backport.remind_after;

@@ -6,13 +6,13 @@ use std::sync::LazyLock;
 use git2::Oid;
 use regex::Regex;
 
-use super::backport::{Backport, Link};
 use crate::backport::rank;
-use crate::engine::{Context, Result, unless_refused};
 use crate::git;
 use crate::github::Pull;
 use crate::ids::{Number, Sha};
+use crate::records::{Backport, Link};
 use crate::store::KnownPull;
+use crate::task::{Context, Result, unless_refused};
 use crate::text::digest;
 
 /// More than the largest bundle that people make; each costs a call.
@@ -22,7 +22,7 @@ const MOST_SOURCES: usize = 50;
 pub fn refresh(cx: &Context<'_>, pull: &Pull, backport: &mut Backport, tip: Sha) -> Result<()> {
     // The words of the daemon's own pull request are its source's.
     let claims = if cx.is_own(pull.user.as_ref())? { Vec::new() } else { claimed_numbers(pull) };
-    let linked_from = digest(format!("{} {claims:?}", backport.head));
+    let linked_from = links_key(backport.head, &claims);
     if backport.linked_from == linked_from {
         return Ok(());
     }
@@ -75,6 +75,12 @@ pub fn refresh(cx: &Context<'_>, pull: &Pull, backport: &mut Backport, tip: Sha)
     Ok(())
 }
 
+/// It is stored, so its spelling stays.
+fn links_key(head: Sha, claims: &[Number]) -> String {
+    let claims: Vec<_> = claims.iter().map(|number| format!("Number({number})")).collect();
+    digest(format!("{head} [{}]", claims.join(", ")))
+}
+
 fn claimed_numbers(pull: &Pull) -> Vec<Number> {
     static CLAIM: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)\b(?:backports?|cherry.?picks?)(?: of)?:? #(\d{1,9})\b")
@@ -123,4 +129,15 @@ fn commits_of(cx: &Context<'_>, number: Number, target: &str) -> Result<Option<V
 fn is_carried(cx: &Context<'_>, head: Sha, commits: &[Oid]) -> Result<bool> {
     let original = git::Original { commits, number: None, title: None };
     Ok(matches!(git::presence(cx.git(), head.0, original)?, git::Presence::Present(_)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_key_of_links_is_the_one_that_is_stored() {
+        let spelled = format!("{} [Number(7), Number(12)]", "0".repeat(40));
+        assert_eq!(links_key(Sha(Oid::ZERO_SHA1), &[Number(7), Number(12)]), digest(spelled));
+    }
 }

@@ -1,10 +1,9 @@
 //! The gate, as pull requests and branches meet it.
 
-mod backport;
+mod approval;
 mod branch;
 mod check;
 mod commands;
-mod landing;
 mod link;
 mod plan;
 pub mod report;
@@ -13,14 +12,18 @@ mod run;
 mod tip;
 mod trust;
 
-pub use backport::{Backport, Clearance, Link, Standing};
 pub use branch::follow_branch;
-pub use check::doubt;
-pub use commands::{approve, rerun, retest, retry, waive};
-pub use landing::resume;
+pub(crate) use check::revoke_stale_success;
+pub use commands::rerun;
+pub(crate) use commands::{ok_to_test, request_retest, waive_failure};
+pub(crate) use plan::next_to_land;
+pub(crate) use review::save;
 pub use review::{note, review};
-pub use run::{Order, Owner, Run, RunState, advance, plan_for};
-pub use tip::{Health, Tip};
+pub(crate) use run::poll_run;
+pub use run::{NewRun, plan_for};
+
+#[doc(hidden)]
+pub use crate::released::gate::*;
 
 /// The check that branch protection requires.
 pub const CHECK: &str = "stablehand/gate";

@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use stablehand_verify::matrix::Plan;
 use stablehand_verify::verdict::Verdict;
 
-use super::backport::{Backport, Rerun, Standing};
-use super::run::{Run, RunState};
-use crate::github::Outcome;
+use crate::github::CheckOutcome;
 use crate::ids::{Number, Sha};
+use crate::records::{Backport, BackportState, Rerun, Run, RunState};
 
 /// What merging the pull request now would give, and what that calls for.
-pub struct Wanted {
+pub struct MergeCandidate {
     pub base: Sha,
     pub tree: Sha,
     pub plan: Plan,
@@ -25,7 +24,7 @@ pub enum Start {
     WithoutReuse,
 }
 
-impl Wanted {
+impl MergeCandidate {
     pub fn is_answered_by(&self, run: &Run) -> bool {
         run.base == Some(self.base) && run.tree == self.tree && run.scope.covers(&self.plan)
     }
@@ -34,7 +33,7 @@ impl Wanted {
 /// A move of the target verifies only the next to land again, so runs grow with the number of
 /// backports and not with its square.
 pub fn start(
-    wanted: &Wanted,
+    wanted: &MergeCandidate,
     last: Option<&Run>,
     rerun: Option<Rerun>,
     is_next: bool,
@@ -56,29 +55,34 @@ pub fn start(
     (rerun.is_some() || worth_it).then_some(Start::Fresh)
 }
 
-/// The one way to [`Standing::Passed`].
-pub fn standing(wanted: &Wanted, run: &Run, outside: &BTreeMap<String, Outcome>) -> Standing {
+/// The one way to [`BackportState::Passed`].
+pub fn state(
+    wanted: &MergeCandidate,
+    run: &Run,
+    outside: &BTreeMap<String, CheckOutcome>,
+) -> BackportState {
     let required = wanted.plan.required_checks.iter();
-    let worst = required.map(|name| outside.get(name).copied().unwrap_or(Outcome::Pending)).min();
+    let worst =
+        required.map(|name| outside.get(name).copied().unwrap_or(CheckOutcome::Pending)).min();
     match (run.verdict(), worst) {
-        (None, _) => Standing::Testing,
-        (Some(Verdict::Fail), _) => Standing::Failed,
-        (Some(Verdict::Incomplete), _) => Standing::Incomplete,
-        (Some(Verdict::Pass), _) if !wanted.is_answered_by(run) => Standing::Stale,
-        (Some(Verdict::Pass), Some(Outcome::Failed)) => Standing::ChecksFailed,
-        (Some(Verdict::Pass), Some(Outcome::Pending)) => Standing::WaitingForChecks,
-        (Some(Verdict::Pass), Some(Outcome::Passed) | None) => Standing::Passed,
+        (None, _) => BackportState::Testing,
+        (Some(Verdict::Fail), _) => BackportState::Failed,
+        (Some(Verdict::Incomplete), _) => BackportState::Incomplete,
+        (Some(Verdict::Pass), _) if !wanted.is_answered_by(run) => BackportState::Stale,
+        (Some(Verdict::Pass), Some(CheckOutcome::Failed)) => BackportState::ChecksFailed,
+        (Some(Verdict::Pass), Some(CheckOutcome::Pending)) => BackportState::WaitingForChecks,
+        (Some(Verdict::Pass), Some(CheckOutcome::Passed) | None) => BackportState::Passed,
     }
 }
 
 /// Of those that could land, an approved one goes first, and then the one whose source is oldest.
 pub fn next_to_land<'a>(open: impl IntoIterator<Item = &'a Backport>) -> Option<Number> {
     let could_land = |backport: &&Backport| {
-        use Standing::{Passed, Stale, Testing, WaitingForChecks};
-        !backport.draft && matches!(backport.standing, Testing | Stale | WaitingForChecks | Passed)
+        use BackportState::{Passed, Stale, Testing, WaitingForChecks};
+        !backport.draft && matches!(backport.state, Testing | Stale | WaitingForChecks | Passed)
     };
     let order = |backport: &&Backport| {
-        let is_red = backport.outside.values().any(|outcome| *outcome == Outcome::Failed);
+        let is_red = backport.outside.values().any(|outcome| *outcome == CheckOutcome::Failed);
         (!backport.owner_approved, is_red, backport.gave_way_at, backport.rank, backport.pull)
     };
     open.into_iter().filter(could_land).min_by_key(order).map(|backport| backport.pull)
@@ -99,13 +103,13 @@ mod tests {
         Sha(git2::Oid::from_bytes(&[byte; 20]).unwrap())
     }
 
-    fn wanted(policy: &str) -> Wanted {
+    fn wanted(policy: &str) -> MergeCandidate {
         let policy: GatePolicy = toml::from_str(policy).unwrap();
         let plan = matrix::plan(&policy, "rel", matrix::Scope::Full).unwrap();
-        Wanted { base: id(1), tree: id(2), plan }
+        MergeCandidate { base: id(1), tree: id(2), plan }
     }
 
-    fn run(of: &Wanted, verdict: Verdict) -> Run {
+    fn run(of: &MergeCandidate, verdict: Verdict) -> Run {
         Run {
             id: RunId(1),
             key: "key".into(),
@@ -126,8 +130,8 @@ mod tests {
     fn a_pass_counts_only_for_its_own_base_tree_policy_and_lanes() {
         let now = wanted("[suites.a]\n[suites.b]");
         let passed = run(&now, Verdict::Pass);
-        let judged = |run: Run| standing(&now, &run, &BTreeMap::new());
-        assert_eq!(judged(passed.clone()), Standing::Passed);
+        let judged = |run: Run| state(&now, &run, &BTreeMap::new());
+        assert_eq!(judged(passed.clone()), BackportState::Passed);
 
         let mut narrower = passed.clone();
         narrower.scope.lanes.pop_last();
@@ -137,14 +141,14 @@ mod tests {
             run(&wanted("[suites.a]\nnetwork = true\n[suites.b]"), Verdict::Pass),
             narrower,
         ] {
-            assert_eq!(judged(other), Standing::Stale);
+            assert_eq!(judged(other), BackportState::Stale);
         }
     }
 
     #[test]
     fn after_a_move_only_the_next_to_land_or_one_asked_for_runs_again() {
         let before = wanted("[suites.a]");
-        let moved = Wanted { base: id(8), tree: id(9), plan: before.plan.clone() };
+        let moved = MergeCandidate { base: id(8), tree: id(9), plan: before.plan.clone() };
         let [passed, failed] = [Verdict::Pass, Verdict::Fail].map(|verdict| run(&before, verdict));
         let asked = Some(Rerun::FailedLanes);
         assert_eq!(start(&moved, Some(&passed), None, false), None);

@@ -6,20 +6,26 @@ use serde_json::json;
 use stablehand_verify::matrix::{self, Scope};
 use stablehand_verify::run::{Purpose, Trust};
 
-use super::backport::{Backport, Clearance, Link, Standing};
-use super::plan::{self, Start, Wanted};
-use super::run::{Order, Owner, Run};
-use super::{CHECK, check, landing, link, trust};
+use super::plan::{self, MergeCandidate, Start};
+use super::run::NewRun;
+use super::{CHECK, approval, check, link, trust};
 use crate::backport::show_status;
-use crate::engine::{Again, Context, Fault, Result, Subject};
 use crate::git::{self, Merge};
-use crate::github::{Outcome, Pull, User};
+use crate::github::{CheckOutcome, Pull, User};
 use crate::ids::Sha;
+use crate::records::{Backport, BackportState, Link, Owner, Run, Subject, TrustReason};
 use crate::store::KnownPull;
+use crate::task::{Context, Result, TaskError, WakeAt};
 
 /// How long GitHub's log of pushes may trail a push.
 const PUSH_LOG_LAG: Duration = Duration::from_secs(120);
 const MOST_MARKERS: usize = 50;
+
+/// What there is to verify, or the state that says what is in the way.
+pub(super) enum Readiness<T> {
+    Ready(T),
+    Blocked(BackportState),
+}
 
 /// Makes the record that of the present head and target. What was said of another counts no more.
 pub fn note(cx: &Context<'_>, pull: &Pull, known: &KnownPull) -> Result<()> {
@@ -35,19 +41,19 @@ pub fn note(cx: &Context<'_>, pull: &Pull, known: &KnownPull) -> Result<()> {
         // Until the new head has been examined, its requests must not think it gone.
         if let Some(old) = same_target {
             let claims = old.links.iter().map(|&link| Link { proven: false, ..link });
-            (new.links, new.vouched) = (claims.collect(), old.vouched);
+            (new.links, new.maintainer_backed) = (claims.collect(), old.maintainer_backed);
         }
     }
     if let Some(old) = stored.as_ref().filter(|old| old.is_open()) {
         cx.abandon_check(CHECK, old.head, "The pull request has moved on.")?;
     }
     cx.store.atomically(|| {
-        stored.map(|mut old| close(cx, &mut old, Standing::Closed)).transpose()?;
+        stored.map(|mut old| close(cx, &mut old, BackportState::Closed)).transpose()?;
         new.map_or(Ok(()), |new| save(cx, &new))
     })
 }
 
-pub fn review(cx: &Context<'_>, pull: &Pull) -> Result<Again> {
+pub fn review(cx: &Context<'_>, pull: &Pull) -> Result<WakeAt> {
     let Some(mut backport) = cx.store.backport(pull.number)?.filter(Backport::is_open) else {
         return Ok(None);
     };
@@ -58,26 +64,26 @@ pub fn review(cx: &Context<'_>, pull: &Pull) -> Result<Again> {
     Ok(again.into_iter().chain(check::remind(cx, pull, &backport)?).min())
 }
 
-fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<Again> {
+fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<WakeAt> {
     let mut run = backport.run.map(|run| cx.store.run(run)).transpose()?.flatten();
     if let Some(run) = &mut run {
         run.waive(cx, &backport.waivers)?;
     }
     // Green rests on the tip, so that is read afresh.
     if run.as_ref().is_some_and(Run::passed) { cx.fetch(&[]) } else { cx.refresh() }?;
-    let tip = cx.tip(&backport.target).ok_or_else(|| Fault::not_yet(&backport.target))?;
+    let tip = cx.tip(&backport.target).ok_or_else(|| TaskError::not_yet(&backport.target))?;
     backport.draft = pull.draft;
-    backport.clearance = trust::clearance(cx, pull, backport)?;
+    backport.trust = trust::reason(cx, pull, backport)?;
     let by_installed_app = !pull.is_from_fork() && pull.user.as_ref().is_some_and(User::is_bot);
-    backport.vouched = backport.vouched
-        || backport.clearance.is_some()
+    backport.maintainer_backed = backport.maintainer_backed
+        || backport.trust.is_some()
         || by_installed_app
         || cx.is_maintainer(pull.author())?;
     let wanted = match examine(cx, pull, backport, tip)? {
-        Ok(wanted) => wanted,
-        Err(obstacle) => {
+        Readiness::Ready(wanted) => wanted,
+        Readiness::Blocked(obstacle) => {
             backport.run.map(|run| Run::cancel(cx, run)).transpose()?;
-            backport.standing = obstacle;
+            backport.state = obstacle;
             save(cx, backport)?;
             // Into the same target they are the same merge, and the older one speaks for both.
             let speaks =
@@ -87,33 +93,32 @@ fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<Again
             }
             let may_be_logged_soon =
                 !pull.is_from_fork() && cx.now() < pull.updated_at + PUSH_LOG_LAG;
-            let look_again = backport.standing == Standing::NeedsApproval && may_be_logged_soon;
+            let look_again = backport.state == BackportState::NeedsApproval && may_be_logged_soon;
             return Ok(look_again.then(|| cx.now() + PUSH_LOG_LAG / 4));
         }
     };
     let run = verify(cx, backport, &wanted, run)?;
     check::show(cx, backport, Some((&run, &wanted)))?;
-    let retry_merge = landing::land(cx, backport, &wanted, &run)?;
     // No sweep shows that an outside check has ended, so a lost webhook is made up for here.
     let sweep = cx.daemon.config.timing.sweep;
     let outside = backport.outside.values().map(|outcome| match outcome {
-        Outcome::Pending => cx.now() + sweep,
+        CheckOutcome::Pending => cx.now() + sweep,
         // It may be run again, and end the other way.
-        Outcome::Passed | Outcome::Failed => cx.now() + sweep * 12,
+        CheckOutcome::Passed | CheckOutcome::Failed => cx.now() + sweep * 12,
     });
-    Ok(outside.chain(retry_merge).min())
+    Ok(outside.min())
 }
 
-/// What there is to verify, or what stands in the way. None of this needs the fleet.
+/// None of this needs the fleet.
 fn examine(
     cx: &Context<'_>,
     pull: &Pull,
     backport: &mut Backport,
     tip: Sha,
-) -> Result<Result<Wanted, Standing>> {
+) -> Result<Readiness<MergeCandidate>> {
     let (repo, head) = (cx.git(), backport.head);
     if repo.merge_base(tip.0, head.0).is_err() {
-        return Ok(Err(Standing::Unplannable {
+        return Ok(Readiness::Blocked(BackportState::Unplannable {
             reason: "it shares no history with its target".into(),
         }));
     }
@@ -122,25 +127,25 @@ fn examine(
         .iter()
         .find(|twin| twin.target != backport.target || twin.pull < backport.pull)
     {
-        return Ok(Err(Standing::SharedHead { with: twin.pull }));
+        return Ok(Readiness::Blocked(BackportState::SharedHead { with: twin.pull }));
     }
     let mut markers = git::added_markers(repo, tip.0, head.0)?;
     if !markers.is_empty() {
         markers.truncate(MOST_MARKERS);
-        return Ok(Err(Standing::Markers { markers }));
+        return Ok(Readiness::Blocked(BackportState::Markers { markers }));
     }
     let tree = match merged_tree(cx, tip, head)? {
-        Ok(tree) => tree,
-        Err(obstacle) => return Ok(Err(obstacle)),
+        Readiness::Ready(tree) => tree,
+        Readiness::Blocked(obstacle) => return Ok(Readiness::Blocked(obstacle)),
     };
     let changed = git::changed_paths(repo, tip.0, tree.0)?;
     Ok(match matrix::plan(&cx.policy()?.gate, &backport.target, Scope::Changed(&changed)) {
-        Err(error) => Err(Standing::Unplannable { reason: error.to_string() }),
+        Err(error) => Readiness::Blocked(BackportState::Unplannable { reason: error.to_string() }),
         // With no lane, no code of the head would run.
-        Ok(plan) if backport.clearance.is_none() && !plan.lanes.is_empty() => {
-            Err(Standing::NeedsApproval)
+        Ok(plan) if backport.trust.is_none() && !plan.lanes.is_empty() => {
+            Readiness::Blocked(BackportState::NeedsApproval)
         }
-        Ok(plan) => Ok(Wanted { base: tip, tree, plan }),
+        Ok(plan) => Readiness::Ready(MergeCandidate { base: tip, tree, plan }),
     })
 }
 
@@ -151,11 +156,13 @@ fn twins(cx: &Context<'_>, backport: &Backport) -> Result<Vec<Backport>> {
     Ok(twins)
 }
 
-pub(super) fn merged_tree(cx: &Context<'_>, tip: Sha, head: Sha) -> Result<Result<Sha, Standing>> {
+pub(super) fn merged_tree(cx: &Context<'_>, tip: Sha, head: Sha) -> Result<Readiness<Sha>> {
     Ok(match git::merge(cx.git(), tip.0, head.0)? {
-        Merge::Clean { tree } if Sha(tree) == cx.tree_of(tip)? => Err(Standing::NoChange),
-        Merge::Clean { tree } => Ok(Sha(tree)),
-        Merge::Conflict(paths) => Err(Standing::MergeConflict {
+        Merge::Clean { tree } if Sha(tree) == cx.tree_of(tip)? => {
+            Readiness::Blocked(BackportState::NoChange)
+        }
+        Merge::Clean { tree } => Readiness::Ready(Sha(tree)),
+        Merge::Conflict(paths) => Readiness::Blocked(BackportState::MergeConflict {
             paths: paths.into_iter().map(|clash| clash.path).collect(),
         }),
     })
@@ -165,33 +172,30 @@ pub(super) fn merged_tree(cx: &Context<'_>, tip: Sha, head: Sha) -> Result<Resul
 fn verify(
     cx: &Context<'_>,
     backport: &mut Backport,
-    wanted: &Wanted,
+    wanted: &MergeCandidate,
     last: Option<Run>,
 ) -> Result<Run> {
     if last.as_ref().is_some_and(Run::passed) {
-        backport.owner_approved = landing::is_approved(cx, backport)?;
+        backport.owner_approved = approval::is_approved(cx, backport)?;
     }
     let outside = match last.as_ref().filter(|run| run.passed() && wanted.is_answered_by(run)) {
-        Some(_) => {
-            cx.github.outside_checks(backport.head, &landing::outside_checks(cx, wanted)?)?
-        }
+        Some(_) => cx.github.outside_checks(backport.head, &outside_check_names(cx, wanted)?)?,
         None => Default::default(),
     };
     if outside != backport.outside {
         (backport.outside, backport.gave_way_at) = (outside, None);
     }
     if let Some(last) = &last {
-        backport.standing = plan::standing(wanted, last, &backport.outside);
+        backport.state = plan::state(wanted, last, &backport.outside);
     }
-    let start =
-        plan::start(wanted, last.as_ref(), backport.rerun.take(), landing::is_next(cx, backport)?);
+    let start = plan::start(wanted, last.as_ref(), backport.rerun.take(), is_next(cx, backport)?);
     let change = git::change_id(cx.git(), wanted.base.0, backport.head.0)?;
     cx.store.atomically(|| {
         let run = match (start, last) {
             (None, Some(last)) => last,
             (start, last) => {
                 backport.run.map(|run| Run::cancel(cx, run)).transpose()?;
-                let order = Order {
+                let order = NewRun {
                     owner: Owner::Pull(backport.pull),
                     branch: backport.target.clone(),
                     plan: wanted.plan.clone(),
@@ -201,7 +205,7 @@ fn verify(
                     base: Some(wanted.base),
                 };
                 order.start(cx, |spec| {
-                    if matches!(backport.clearance, None | Some(Clearance::Approved { .. })) {
+                    if matches!(backport.trust, None | Some(TrustReason::Approved { .. })) {
                         spec.trust = Trust::Approved { owner: backport.pull.to_string() };
                     }
                     spec.reuse = start != Some(Start::WithoutReuse);
@@ -213,7 +217,7 @@ fn verify(
             }
         };
         backport.run = Some(run.id);
-        backport.standing = plan::standing(wanted, &run, &backport.outside);
+        backport.state = plan::state(wanted, &run, &backport.outside);
         save(cx, backport).map(|()| run)
     })
 }
@@ -221,23 +225,23 @@ fn verify(
 fn ended(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<()> {
     cx.abandon_check(CHECK, backport.head, "The pull request was closed before its run ended.")?;
     if pull.merged_at.is_none() {
-        return close(cx, backport, Standing::Closed);
+        return close(cx, backport, BackportState::Closed);
     }
-    let commit = pull.landed_as().ok_or_else(|| Fault::not_yet("the merge commit"))?;
+    let commit = pull.landed_as().ok_or_else(|| TaskError::not_yet("the merge commit"))?;
     cx.fetch_commits_of(&KnownPull::new(pull, cx.now()))?;
     if !cx.store.runs_on(cx.tree_of(commit)?)?.iter().any(Run::passed) {
         let body =
             cx.render("pull/unverified.md", &json!({ "backport": backport, "commit": commit }))?;
         cx.post_once(backport.pull, &format!("unverified {}", backport.pull), &body)?;
     }
-    close(cx, backport, Standing::Landed { commit })
+    close(cx, backport, BackportState::Landed { commit })
 }
 
-fn close(cx: &Context<'_>, backport: &mut Backport, standing: Standing) -> Result<()> {
+fn close(cx: &Context<'_>, backport: &mut Backport, state: BackportState) -> Result<()> {
     if !backport.is_open() {
         return Ok(());
     }
-    backport.standing = standing;
+    backport.state = state;
     cx.store.atomically(|| {
         backport.run.map(|run| Run::cancel(cx, run)).transpose()?;
         save(cx, backport)
@@ -245,7 +249,7 @@ fn close(cx: &Context<'_>, backport: &mut Backport, standing: Standing) -> Resul
 }
 
 /// Stores a change together with everything that it wakes.
-pub(super) fn save(cx: &Context<'_>, backport: &Backport) -> Result<()> {
+pub(crate) fn save(cx: &Context<'_>, backport: &Backport) -> Result<()> {
     let before = cx.store.backport(backport.pull)?;
     if before.as_ref() == Some(backport) {
         return Ok(());
@@ -276,4 +280,18 @@ pub(super) fn save(cx: &Context<'_>, backport: &Backport) -> Result<()> {
         }
         cx.wake(&Subject::Releases)
     })
+}
+
+/// The checks that the gate requires, and those that a merge by the daemon does.
+fn outside_check_names(cx: &Context<'_>, wanted: &MergeCandidate) -> Result<Vec<String>> {
+    let landing = &cx.policy()?.landing;
+    let for_merging = landing.checks.iter().filter(|_| landing.merge);
+    Ok(wanted.plan.required_checks.iter().chain(for_merging).cloned().collect())
+}
+
+/// Judged on `backport` as given, which may be newer than the store.
+fn is_next(cx: &Context<'_>, backport: &Backport) -> Result<bool> {
+    let open = cx.store.open_backports(&backport.target)?;
+    let others = open.iter().filter(|other| other.pull != backport.pull);
+    Ok(plan::next_to_land(others.chain([backport])) == Some(backport.pull))
 }

@@ -1,63 +1,25 @@
-//! The daemon's record of a run, and the task that sees it through the gate.
+//! Starts a run, and sees it through the gate.
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use stablehand_verify::job::TreeId;
 use stablehand_verify::matrix::{self, Plan};
 use stablehand_verify::run::{
     self as engine, GateError, Progress, Purpose, Revision, RunSpec, Status, Trust,
 };
-use stablehand_verify::verdict::{Class, Report, Scope, Verdict, Waiver};
+use stablehand_verify::verdict::{Class, Report, Scope, Waiver};
 
 use crate::clock::Time;
-use crate::engine::{Again, Context, Daemon, Fault, Result, Subject};
-use crate::ids::{Number, RunId, Sha};
-use crate::store::Ledger;
+use crate::ids::{RunId, Sha};
+use crate::records::{Owner, Run, RunState, Subject};
+use crate::store::RepositoryStore;
+use crate::task::{Context, Daemon, Result, TaskError, WakeAt};
 
 /// A queued run is woken when another ends, so this is only a fallback.
 const QUEUED_POLL: Duration = Duration::from_secs(60);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Run {
-    pub id: RunId,
-    /// The gate's name for it, which stays unique when the database is restored.
-    pub key: engine::RunId,
-    pub owner: Owner,
-    pub branch: String,
-    pub head: Sha,
-    pub base: Option<Sha>,
-    /// What is tested: for a pull request, the result of merging it.
-    pub tree: Sha,
-    pub scope: Scope,
-    pub purpose: Purpose,
-    /// Its head needed approval, so it vouches for nothing else.
-    pub isolated: bool,
-    pub created_at: Time,
-    pub state: RunState,
-}
-
-/// Who is woken when the run has news.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Owner {
-    Pull(Number),
-    Tip(String),
-    /// By its version.
-    Release(String),
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", tag = "kind")]
-pub enum RunState {
-    Running { progress: Progress },
-    Cancelling,
-    Cancelled,
-    Done { verdict: Verdict, at: Time },
-}
-
 /// What to verify.
-pub struct Order {
+pub struct NewRun {
     pub owner: Owner,
     pub branch: String,
     pub plan: Plan,
@@ -69,10 +31,10 @@ pub struct Order {
 
 pub fn plan_for(cx: &Context<'_>, branch: &str, scope: matrix::Scope<'_>) -> Result<Plan> {
     matrix::plan(&cx.policy()?.gate, branch, scope)
-        .map_err(|error| Fault::Operator(format!("cannot plan a run of {branch}: {error}")))
+        .map_err(|error| TaskError::Operator(format!("cannot plan a run of {branch}: {error}")))
 }
 
-impl Order {
+impl NewRun {
     /// Stores a run, which starts once the transaction around this call, if any, ends. `adjust`
     /// sets what differs from a trusted first attempt.
     pub fn start(self, cx: &Context<'_>, adjust: impl FnOnce(&mut RunSpec)) -> Result<Run> {
@@ -120,18 +82,6 @@ impl Order {
 }
 
 impl Run {
-    pub fn is_live(&self) -> bool {
-        matches!(self.state, RunState::Running { .. } | RunState::Cancelling)
-    }
-
-    pub fn verdict(&self) -> Option<Verdict> {
-        if let RunState::Done { verdict, .. } = self.state { Some(verdict) } else { None }
-    }
-
-    pub fn passed(&self) -> bool {
-        self.verdict() == Some(Verdict::Pass)
-    }
-
     /// Its page on the board, if the board has a public address.
     pub fn url(&self, cx: &Context<'_>) -> Option<String> {
         let board = cx.daemon.config.board.public_url.as_ref()?;
@@ -179,7 +129,7 @@ impl Owner {
 }
 
 /// A run's task. It never calls GitHub: it wakes the run's owner to do that.
-pub fn advance(daemon: &Daemon, store: Ledger<'_>, id: RunId) -> Result<Again> {
+pub fn poll_run(daemon: &Daemon, store: RepositoryStore<'_>, id: RunId) -> Result<WakeAt> {
     let Some(run) = store.run(id)?.filter(Run::is_live) else { return Ok(None) };
     let (gate, now) = (&daemon.gate, daemon.now());
     if run.state == RunState::Cancelling {
@@ -204,7 +154,12 @@ pub fn advance(daemon: &Daemon, store: Ledger<'_>, id: RunId) -> Result<Again> {
     Ok(Some(again))
 }
 
-fn note_progress(store: Ledger<'_>, id: RunId, progress: Progress, now: Time) -> Result<()> {
+fn note_progress(
+    store: RepositoryStore<'_>,
+    id: RunId,
+    progress: Progress,
+    now: Time,
+) -> Result<()> {
     // Read again, since it may have been cancelled meanwhile.
     let Some(mut run) = store.run(id)? else { return Ok(()) };
     let RunState::Running { progress: before } = &run.state else { return Ok(()) };
@@ -216,7 +171,12 @@ fn note_progress(store: Ledger<'_>, id: RunId, progress: Progress, now: Time) ->
     Ok(store.save_run(&run)?)
 }
 
-fn end(daemon: &Daemon, store: Ledger<'_>, mut run: Run, report: Option<&Report>) -> Result<Again> {
+fn end(
+    daemon: &Daemon,
+    store: RepositoryStore<'_>,
+    mut run: Run,
+    report: Option<&Report>,
+) -> Result<WakeAt> {
     let now = daemon.now();
     let audit_alert = format!("reuse audit {}", run.branch);
     store.atomically(|| {
@@ -251,7 +211,7 @@ fn end(daemon: &Daemon, store: Ledger<'_>, mut run: Run, report: Option<&Report>
 }
 
 /// Wakes the head of the queue, in the gate's order. On a release day the rest are hundreds.
-fn wake_next(store: Ledger<'_>, places: usize, now: Time) -> Result<()> {
+fn wake_next(store: RepositoryStore<'_>, places: usize, now: Time) -> Result<()> {
     let live = store.live_runs()?.into_iter().filter_map(|run| store.run(run).transpose());
     let mut queue = live.collect::<Result<Vec<_>, _>>()?;
     queue.retain(|run| matches!(&run.state, RunState::Running { progress } if progress.queued));

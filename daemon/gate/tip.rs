@@ -1,58 +1,21 @@
 //! Keeps a branch's tip verified, so that baselines are ready and a red branch is noticed.
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use stablehand_verify::matrix::{Plan, Scope};
 use stablehand_verify::run::Purpose;
 use stablehand_verify::verdict::Verdict;
 
 use super::report;
-use super::run::{Order, Owner, Run, plan_for};
-use crate::clock::Time;
-use crate::engine::{Context, Result};
+use super::run::{NewRun, plan_for};
+use crate::git;
 use crate::github::{CheckContent, CheckState};
-use crate::ids::{RunId, Sha};
-use crate::{git, release};
+use crate::records::{Health, Owner, Run, Tip};
+use crate::task::{Context, Result, announce};
 
 /// Not the gate's own name, which a pull request with this commit as its head would inherit.
 const CHECK: &str = "stablehand/tip";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Tip {
-    pub branch: String,
-    pub commit: Sha,
-    pub moved_at: Time,
-    /// The changes up to this commit have been verified, or were there at first sight.
-    pub settled: Sha,
-    pub running: Vec<RunId>,
-    pub health: Option<Health>,
-    /// When the last full run began.
-    pub scheduled_at: Option<Time>,
-}
-
-/// What the newest finished run found.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Health {
-    pub verdict: Verdict,
-    pub run: RunId,
-    pub commit: Sha,
-    pub at: Time,
-}
-
 impl Tip {
-    pub(super) fn new(branch: &str, commit: Sha, now: Time) -> Self {
-        let (running, health, scheduled_at) = Default::default();
-        Self {
-            branch: branch.into(),
-            commit,
-            moved_at: now,
-            settled: commit,
-            running,
-            health,
-            scheduled_at,
-        }
-    }
-
     /// Takes in the runs that have ended, and cancels those that a move has made pointless.
     pub(super) fn collect(&mut self, cx: &Context<'_>) -> Result<()> {
         for run in self.runs(cx)? {
@@ -107,7 +70,7 @@ impl Tip {
         let (owner, branch, head) =
             (Owner::Tip(self.branch.clone()), self.branch.clone(), self.commit);
         let order =
-            Order { owner, branch, plan, purpose, head, tree: cx.tree_of(head)?, base: None };
+            NewRun { owner, branch, plan, purpose, head, tree: cx.tree_of(head)?, base: None };
         cx.store.atomically(|| {
             self.running.push(order.start(cx, |_| {})?.id);
             Ok(cx.store.save_tip(self)?)
@@ -164,7 +127,7 @@ impl Tip {
             format!("{} of {} is red at {}: {verdict}", self.branch, cx.repository.name, run.head);
         cx.store.raise(&alert, &message, cx.now())?;
         if verdict == Verdict::Fail && was != Some(Verdict::Fail) {
-            release::announce(cx, &format!("red {}", run.key), &message)?;
+            announce(cx, &format!("red {}", run.key), &message)?;
         }
         Ok(())
     }

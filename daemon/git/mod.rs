@@ -14,7 +14,6 @@ mod merge;
 mod message;
 pub mod mirror;
 mod objects;
-pub mod oid;
 mod patch;
 mod pick;
 mod prerequisites;
@@ -39,3 +38,5 @@ pub use pick::{Conflict, Merge, Pick, Picked, Trial, merge, pick, pick_with_mark
 pub use prerequisites::{Prerequisite, prerequisites};
 pub use report::{AuditReport, PickReport};
 pub use repository::{changed_paths, open, read_file, resolve, subject};
+
+pub use crate::ids::oid;

@@ -110,7 +110,7 @@ impl CheckRun {
 /// Where an outside check stands, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum CheckOutcome {
     Failed,
     Pending,
     Passed,
@@ -146,7 +146,7 @@ impl Client {
         &self,
         head: Sha,
         names: &[String],
-    ) -> Result<BTreeMap<String, Outcome>, Error> {
+    ) -> Result<BTreeMap<String, CheckOutcome>, Error> {
         #[derive(Deserialize)]
         struct Status {
             context: String,
@@ -163,11 +163,11 @@ impl Client {
         let outcome = |name: &String| {
             let reports = reported.iter().filter(|(known, _)| known == name);
             let outcomes = reports.map(|(_, result)| match result.as_deref() {
-                Some("success") => Outcome::Passed,
-                Some("pending") | None => Outcome::Pending,
-                Some(_) => Outcome::Failed,
+                Some("success") => CheckOutcome::Passed,
+                Some("pending") | None => CheckOutcome::Pending,
+                Some(_) => CheckOutcome::Failed,
             });
-            outcomes.min().unwrap_or(Outcome::Pending)
+            outcomes.min().unwrap_or(CheckOutcome::Pending)
         };
         Ok(names.iter().map(|name| (name.clone(), outcome(name))).collect())
     }

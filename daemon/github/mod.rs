@@ -12,13 +12,16 @@ mod releases;
 pub mod webhook;
 
 pub use app::{App, Identity, Installation, Repository};
-pub use checks::{Annotation, CheckContent, CheckRun, CheckState, NewCheck, Outcome};
+pub use checks::{Annotation, CheckContent, CheckOutcome, CheckRun, CheckState, NewCheck};
 pub use client::{Client, segment};
 pub use error::Error;
 pub use issues::{Comment, Issue, IssueEvent, Label, Milestone, Reaction};
 pub use people::{Permission, User};
-pub use pulls::{MergeMethod, NewPull, Pull, Review};
+pub use pulls::{NewPull, Pull, Review};
 pub use releases::{Asset, Release};
+
+#[doc(hidden)]
+pub use crate::released::github::*;
 
 /// GitHub counts characters; counting bytes stays inside its limits either way.
 pub const BODY_LIMIT: usize = 65_536;

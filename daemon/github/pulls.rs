@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use super::{Client, Error, Label, Milestone, User, segment};
 use crate::clock::Time;
 
+use crate::config::MergeMethod;
 use crate::ids::{Number, RepositoryId, Sha};
 
 #[derive(Clone, Debug, Deserialize)]
@@ -80,15 +81,6 @@ pub struct Review {
     pub state: String,
     pub commit_id: Option<Sha>,
     pub submitted_at: Option<Time>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum MergeMethod {
-    #[default]
-    Squash,
-    Rebase,
-    Merge,
 }
 
 impl Client {

@@ -9,6 +9,9 @@ use super::User;
 
 use crate::ids::{AppId, Number, RepositoryId, Sha};
 
+#[doc(hidden)]
+pub use crate::released::webhook::*;
+
 /// GitHub sends nothing larger.
 pub const BODY_LIMIT: usize = 25 * 1024 * 1024;
 
@@ -26,11 +29,11 @@ pub fn is_signed(secret: &[u8], body: &[u8], signature: &str) -> bool {
 pub enum Hint {
     /// The App's repositories, or their names or default branches, have changed.
     Installations,
-    Repository(RepositoryId, Change),
+    Repository(RepositoryId, Event),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Change {
+pub enum Event {
     Pull(Number),
     Issue(Number),
     Push {
@@ -87,23 +90,23 @@ struct Check {
 
 /// Reads a delivery of the kind `event`. Kinds that mean nothing to us give no hint.
 pub fn hint(event: &str, body: &[u8], app: AppId) -> serde_json::Result<Option<Hint>> {
-    let read: fn(Payload, AppId) -> Option<Change> = match event {
+    let read: fn(Payload, AppId) -> Option<Event> = match event {
         "installation" | "installation_repositories" | "repository" => {
             return Ok(Some(Hint::Installations));
         }
         "pull_request" | "pull_request_review" => {
-            |payload, _| Some(Change::Pull(payload.pull_request?.number))
+            |payload, _| Some(Event::Pull(payload.pull_request?.number))
         }
         "issues" | "issue_comment" => |payload, _| issue_change(payload),
         "push" => |payload, _| {
             let by_bot = payload.sender.is_some_and(|sender| sender.is_bot());
-            Some(Change::Push { after: payload.after?, by_bot })
+            Some(Event::Push { after: payload.after?, by_bot })
         },
         "check_run" | "check_suite" => check_change,
         "status" => {
-            |payload, _| Some(Change::Checked { head: payload.sha?, name: payload.context? })
+            |payload, _| Some(Event::Checked { head: payload.sha?, name: payload.context? })
         }
-        "release" => |_, _| Some(Change::Release),
+        "release" => |_, _| Some(Event::Release),
         _ => return Ok(None),
     };
     let mut payload: Payload = serde_json::from_slice(body)?;
@@ -113,23 +116,23 @@ pub fn hint(event: &str, body: &[u8], app: AppId) -> serde_json::Result<Option<H
         .map(|(repository, change)| Hint::Repository(repository.id, change)))
 }
 
-fn issue_change(payload: Payload) -> Option<Change> {
+fn issue_change(payload: Payload) -> Option<Event> {
     // A bot's comment holds no command, and each of ours would otherwise wake us.
     if payload.comment.and_then(|comment| comment.user).is_some_and(|user| user.is_bot()) {
         return None;
     }
     let issue = payload.issue?;
-    let change = if issue.pull_request.is_some() { Change::Pull } else { Change::Issue };
+    let change = if issue.pull_request.is_some() { Event::Pull } else { Event::Issue };
     Some(change(issue.number))
 }
 
-fn check_change(payload: Payload, app: AppId) -> Option<Change> {
+fn check_change(payload: Payload, app: AppId) -> Option<Event> {
     let check = payload.check_run.or(payload.check_suite)?;
     let ours = check.app.is_some_and(|owner| owner.id == app);
     match (ours, payload.action?.as_str()) {
-        (true, "rerequested") => Some(Change::Rerun(check.head_sha)),
+        (true, "rerequested") => Some(Event::Rerun(check.head_sha)),
         (false, "created" | "completed") => {
-            Some(Change::Checked { head: check.head_sha, name: check.name? })
+            Some(Event::Checked { head: check.head_sha, name: check.name? })
         }
         _ => None,
     }

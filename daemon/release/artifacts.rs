@@ -10,16 +10,16 @@ use stablehand_verify::job::{
 };
 use stablehand_verify::suite::{Commands, Pattern, Suite};
 
-use super::Line;
-use super::order::refuse;
-use super::policy::Artifact;
-use crate::engine::{Context, Result};
+use super::ReleaseCommit;
+use super::request::refuse;
+use crate::config::release::Artifact;
+use crate::task::{Context, Result};
 use crate::text::markdown::{code, fence, inline};
 
 /// The files of every artifact, or `None` while one is still being built under `folder`.
 pub(super) fn build(
     cx: &Context<'_>,
-    line: Line<'_>,
+    line: ReleaseCommit<'_>,
     folder: &Path,
 ) -> Result<Option<Vec<PathBuf>>> {
     let mut files = Vec::new();
@@ -35,7 +35,7 @@ pub(super) fn build(
 
 fn build_one(
     cx: &Context<'_>,
-    line: Line<'_>,
+    line: ReleaseCommit<'_>,
     artifact: &Artifact,
     folder: &Path,
 ) -> Result<Option<Vec<PathBuf>>> {
@@ -67,7 +67,7 @@ fn build_one(
     refuse(format!("The artifact build {name} could not be run: {}.", inline(&trouble)))
 }
 
-fn build_spec(line: Line<'_>, folder: &Path) -> Result<BuildSpec> {
+fn build_spec(line: ReleaseCommit<'_>, folder: &Path) -> Result<BuildSpec> {
     let tree = TreeId(line.repo.find_commit(line.commit)?.tree_id());
     Ok(BuildSpec {
         source: Source { repository: line.repo.path().to_owned(), tree },
@@ -80,7 +80,7 @@ fn build_spec(line: Line<'_>, folder: &Path) -> Result<BuildSpec> {
 
 fn job_spec(
     cx: &Context<'_>,
-    line: Line<'_>,
+    line: ReleaseCommit<'_>,
     artifact: &Artifact,
     build: BuildSpec,
 ) -> Result<JobSpec> {

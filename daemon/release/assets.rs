@@ -10,10 +10,11 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use stablehand_verify::verdict::{Failure, Report};
 
-use super::order::refuse;
-use super::{Line, Seal};
-use crate::engine::{Context, Result};
+use super::ReleaseCommit;
+use super::request::refuse;
 use crate::github;
+use crate::records::Finalized;
+use crate::task::{Context, Result};
 use crate::text::markdown::code;
 
 const CHECKSUMS: &str = "SHA256SUMS";
@@ -30,7 +31,7 @@ pub(super) struct Asset {
 /// Writes the archives, the record and the checksums into `folder`, and lists them with `artifacts`.
 pub(super) fn gather(
     cx: &Context<'_>,
-    (line, seal): (Line<'_>, &Seal),
+    (line, seal): (ReleaseCommit<'_>, &Finalized),
     artifacts: Vec<PathBuf>,
     folder: &Path,
 ) -> Result<Vec<Asset>> {
@@ -60,7 +61,12 @@ pub(super) fn gather(
 }
 
 /// Git takes every time from the commit. Nothing of this machine's configuration may reach it.
-fn archive(line: Line<'_>, stem: &str, format: &str, folder: &Path) -> anyhow::Result<PathBuf> {
+fn archive(
+    line: ReleaseCommit<'_>,
+    stem: &str,
+    format: &str,
+    folder: &Path,
+) -> anyhow::Result<PathBuf> {
     let path = folder.join(format!("{stem}.{format}"));
     let mut git = Command::new("git");
     git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1").env("TZ", "UTC");
@@ -79,7 +85,7 @@ fn archive(line: Line<'_>, stem: &str, format: &str, folder: &Path) -> anyhow::R
 }
 
 /// What was tested, on which GPUs and drivers, and all that was excused. It quotes no log.
-fn test_record(line: Line<'_>, seal: &Seal, report: Option<&Report>) -> Value {
+fn test_record(line: ReleaseCommit<'_>, seal: &Finalized, report: Option<&Report>) -> Value {
     let failure = |it: &Failure| json!({ "lane": it.lane, "test": it.subject.name(), "class": it.class, "waiver": it.waiver });
     let run = report.map(|report| {
         json!({

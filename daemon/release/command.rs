@@ -1,10 +1,10 @@
 //! The steps, and how they are typed in a comment.
 
-use serde::{Deserialize, Serialize};
-
-use super::{Named, Version};
-use crate::commands::{Refusal, nearest, split_waiver};
+use crate::records::{Command, ReleaseStep};
+use crate::task::Refusal;
 use crate::text::markdown::code;
+use crate::text::words::{nearest, split_waiver};
+use crate::version::VersionName;
 
 const DRY_RUN: &str = "--dry-run";
 const VERBS: [&str; 13] = [
@@ -12,36 +12,7 @@ const VERBS: [&str; 13] = [
     "override", "waive", "help",
 ];
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Command {
-    pub step: Step,
-    /// Without it, the release is the one whose checklist was commented on, or the only open one.
-    pub release: Option<Named>,
-    pub dry_run: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", tag = "kind")]
-pub enum Step {
-    Start,
-    Status,
-    Cut { next: Option<Version> },
-    Bump,
-    Rc,
-    Finalize,
-    Publish,
-    Notes,
-    Tick { item: String },
-    Untick { item: String },
-    Override { item: String, reason: String },
-    Waive { test: String, reason: String },
-}
-
 impl Command {
-    pub fn changes_anything(&self) -> bool {
-        !self.dry_run && !matches!(self.step, Step::Status | Step::Notes)
-    }
-
     /// Reads what follows `/release`. `None` asks for help.
     pub fn parse(arguments: &str) -> Result<Option<Self>, Refusal> {
         // Phones turn two hyphens into a dash.
@@ -57,27 +28,27 @@ impl Command {
         let verb = bare(verb).to_lowercase();
         let step = match (verb.as_str(), rest) {
             ("help" | "--help", _) => return Ok(None),
-            ("start", []) => Step::Start,
-            ("status", []) => Step::Status,
-            ("cut", []) => Step::Cut { next: None },
+            ("start", []) => ReleaseStep::Start,
+            ("status", []) => ReleaseStep::Status,
+            ("cut", []) => ReleaseStep::Cut { next: None },
             ("cut", [option, next]) if option.eq_ignore_ascii_case("--next") => {
-                let next = bare(next).parse::<Named>().map_err(|_| misused("cut"))?;
-                Step::Cut { next: Some(next.version()) }
+                let next = bare(next).parse::<VersionName>().map_err(|_| misused("cut"))?;
+                ReleaseStep::Cut { next: Some(next.version()) }
             }
-            ("bump", []) => Step::Bump,
-            ("rc", []) => Step::Rc,
-            ("finalize" | "finalise", []) => Step::Finalize,
-            ("publish", []) => Step::Publish,
-            ("notes", []) => Step::Notes,
-            ("tick", [item]) => Step::Tick { item: bare(item).into() },
-            ("untick", [item]) => Step::Untick { item: bare(item).into() },
+            ("bump", []) => ReleaseStep::Bump,
+            ("rc", []) => ReleaseStep::Rc,
+            ("finalize" | "finalise", []) => ReleaseStep::Finalize,
+            ("publish", []) => ReleaseStep::Publish,
+            ("notes", []) => ReleaseStep::Notes,
+            ("tick", [item]) => ReleaseStep::Tick { item: bare(item).into() },
+            ("untick", [item]) => ReleaseStep::Untick { item: bare(item).into() },
             ("override", [item, reason @ ..]) if !reason.is_empty() => {
-                Step::Override { item: bare(item).into(), reason: reason.join(" ") }
+                ReleaseStep::Override { item: bare(item).into(), reason: reason.join(" ") }
             }
             ("waive", words) => {
                 let (test, reason) =
                     split_waiver(&words.join(" ")).ok_or_else(|| misused("waive"))?;
-                Step::Waive { test, reason }
+                ReleaseStep::Waive { test, reason }
             }
             (verb, _) if VERBS.contains(&verb) => return Err(misused(verb)),
             (verb, _) => {
@@ -109,8 +80,6 @@ fn misused(verb: &str) -> Refusal {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-
     use super::*;
 
     fn parsed(text: &str) -> Command {
@@ -122,12 +91,12 @@ mod tests {
         assert_eq!(parsed("RC  `v3.4.1`, —dry-run"), parsed("--dry-run rc 3.4.1"));
         assert_eq!(
             parsed("cut branch/3.4.x --next 4.0").step,
-            Step::Cut { next: "4.0.0".parse().ok() }
+            ReleaseStep::Cut { next: "4.0.0".parse().ok() }
         );
         let (test, reason) = ("sort by key".into(), "it's the driver".into());
         assert_eq!(
             parsed("waive 3.4 \"sort by key\" it's the driver").step,
-            Step::Waive { test, reason }
+            ReleaseStep::Waive { test, reason }
         );
         assert_eq!(parsed("waive scan: the driver"), parsed("waive scan the driver"));
     }
@@ -141,11 +110,26 @@ mod tests {
         assert_eq!(Command::parse("finalze").unwrap_err().instead.unwrap(), "/release finalize");
     }
 
-    proptest! {
-        #[test]
-        fn a_dry_run_changes_nothing(verb in prop::sample::select(&VERBS[..]), rest in r#"[ 3.a"`é]{0,12}"#) {
-            let command = Command::parse(&format!("{verb} {rest} --dry-run")).ok().flatten();
-            prop_assert!(command.is_none_or(|command| !command.changes_anything()));
+    #[test]
+    fn a_dry_run_changes_nothing() {
+        let steps = [
+            "start",
+            "cut 3.5",
+            "bump",
+            "rc",
+            "finalize",
+            "publish",
+            "tick docs",
+            "untick docs",
+            "override gate it is known",
+            "waive sort it is known",
+        ];
+        for step in steps {
+            assert!(parsed(step).changes_anything(), "{step}");
+            for text in [format!("{step} --dry-run"), format!("—Dry-Run {step}")] {
+                assert_eq!(parsed(&text), Command { dry_run: true, ..parsed(step) });
+                assert!(!parsed(&text).changes_anything(), "{text}");
+            }
         }
     }
 }

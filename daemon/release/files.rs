@@ -8,10 +8,12 @@ use git2::build::TreeUpdateBuilder;
 use git2::{FileMode, Oid, Repository};
 use serde::Serialize;
 
-use super::policy::{ReleasePolicy, VersionRule};
-use super::{Finding, Refused, Version};
+use super::Refused;
+use crate::config::release::{ReleasePolicy, VersionRule};
 use crate::git;
+use crate::records::Finding;
 use crate::text::markdown::code;
+use crate::version::Version;
 
 /// The version files of one commit.
 pub struct VersionFiles<'a> {

@@ -2,11 +2,12 @@
 
 use serde_json::json;
 
-use super::{Ending, Page, Release, Tags, VersionFiles, announce, evidence};
-use crate::engine::{Context, Result};
+use super::{Tags, VersionFiles, evidence};
 use crate::github::{self, BODY_LIMIT, Issue};
 use crate::ids::Number;
+use crate::records::{Ending, Release, ReleasePage};
 use crate::store::PullState;
+use crate::task::{Context, Result, announce};
 use crate::text::{clip, digest};
 
 /// Leaves room for the marker, or for the words around a quoted body.
@@ -52,7 +53,7 @@ pub(super) fn note_page(
     release: &mut Release,
     found: Option<&github::Release>,
 ) -> Result<()> {
-    release.page = found.map(|found| Page {
+    release.page = found.map(|found| ReleasePage {
         id: found.id,
         url: found.html_url.clone(),
         complete: release.page.as_ref().is_some_and(|page| page.id == found.id && page.complete),

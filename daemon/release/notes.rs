@@ -4,62 +4,32 @@ use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use git2::{Oid, Repository, Sort};
-use serde::{Deserialize, Serialize};
 
-use super::policy::NotesPolicy;
-use super::{Line, Tag, Version};
+use super::ReleaseCommit;
 use crate::clock::Time;
-use crate::engine::{Context, Result, unless_refused};
+use crate::config::release::NotesPolicy;
 use crate::git::{self, Link, Reverts};
 use crate::github::{Label, User};
 use crate::ids::{Number, Sha};
+use crate::records::{Group, Notes, NotesEntry, Tag};
+use crate::task::{Context, Result, unless_refused};
 
 /// From this many pull requests on, listing them costs fewer calls than reading each.
 const WORTH_LISTING: usize = 30;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Notes {
-    pub version: Version,
-    pub commit: Sha,
-    pub previous: Option<Tag>,
-    pub groups: Vec<Group>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Group {
-    pub title: String,
-    /// Oldest first.
-    pub changes: Vec<Change>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
-    pub title: String,
-    /// The source's pull request, which for a change made on the branch is its own.
-    pub number: Option<Number>,
-    /// The commit's author.
-    pub author: String,
-    /// The pull request's author, which only GitHub knows.
-    pub login: Option<String>,
-    pub labels: Vec<String>,
-    /// The commit that brought it to the branch.
-    pub commit: Sha,
-    pub source: Sha,
-}
-
 impl Notes {
     /// From history alone, which knows no labels.
-    pub fn of_clone(line: Line<'_>) -> anyhow::Result<Self> {
+    pub fn of_clone(line: ReleaseCommit<'_>) -> anyhow::Result<Self> {
         let previous = previous_release(line)?;
         Ok(Self::new(line, previous, changes(line, previous)?))
     }
 
-    pub(super) fn of_github(cx: &Context<'_>, line: Line<'_>) -> Result<Self> {
+    pub(super) fn of_github(cx: &Context<'_>, line: ReleaseCommit<'_>) -> Result<Self> {
         let previous = previous_release(line)?;
         Ok(Self::new(line, previous, credit(cx, changes(line, previous)?)?))
     }
 
-    fn new(line: Line<'_>, previous: Option<&Tag>, mut changes: Vec<Change>) -> Self {
+    fn new(line: ReleaseCommit<'_>, previous: Option<&Tag>, mut changes: Vec<NotesEntry>) -> Self {
         let mut seen = HashSet::new();
         changes.retain(|change| change.number.is_none_or(|number| seen.insert(number)));
         let (commit, groups) = (Sha(line.commit), group(&line.policy.notes, changes));
@@ -69,7 +39,7 @@ impl Notes {
 
 /// The last release of the same line. The first of a line follows the newest earlier release that
 /// existed at the time.
-fn previous_release<'a>(line: Line<'a>) -> Result<Option<&'a Tag>, git2::Error> {
+fn previous_release<'a>(line: ReleaseCommit<'a>) -> Result<Option<&'a Tag>, git2::Error> {
     let time = |commit| line.repo.find_commit(commit).map(|commit| commit.time().seconds());
     let is_upcoming = line.tags.release(line.version).is_none();
     for (version, tag) in line.tags.before(line.version) {
@@ -81,7 +51,7 @@ fn previous_release<'a>(line: Line<'a>) -> Result<Option<&'a Tag>, git2::Error> 
     Ok(None)
 }
 
-fn changes(line: Line<'_>, previous: Option<&Tag>) -> anyhow::Result<Vec<Change>> {
+fn changes(line: ReleaseCommit<'_>, previous: Option<&Tag>) -> anyhow::Result<Vec<NotesEntry>> {
     let (repo, since) = (line.repo, previous.map(|tag| tag.commit.0));
     let landings = walk(repo, since, line.commit, true)?;
     let Some(&oldest) = landings.first() else { return Ok(Vec::new()) };
@@ -128,7 +98,10 @@ fn changes(line: Line<'_>, previous: Option<&Tag>) -> anyhow::Result<Vec<Change>
 }
 
 /// The changes that the previous release had as backports, if it is of another line.
-fn shipped_elsewhere(line: Line<'_>, previous: Option<Oid>) -> anyhow::Result<HashSet<Oid>> {
+fn shipped_elsewhere(
+    line: ReleaseCommit<'_>,
+    previous: Option<Oid>,
+) -> anyhow::Result<HashSet<Oid>> {
     let Some(previous) = previous else { return Ok(HashSet::new()) };
     if line.repo.merge_base(previous, line.commit)? == previous {
         return Ok(HashSet::new());
@@ -159,7 +132,7 @@ fn walk(
     walk.collect()
 }
 
-fn describe(repo: &Repository, commit: Oid, source: Oid) -> Result<Change, git2::Error> {
+fn describe(repo: &Repository, commit: Oid, source: Oid) -> Result<NotesEntry, git2::Error> {
     let original = repo.find_commit(source)?;
     let message = String::from_utf8_lossy(original.message_bytes());
     let mut lines = message.lines().map(str::trim).filter(|line| !line.is_empty());
@@ -168,7 +141,7 @@ fn describe(repo: &Repository, commit: Oid, source: Oid) -> Result<Change, git2:
     let merged = original.parent(1).ok().filter(|_| subject.starts_with("Merge pull request"));
     let title = lines.next().filter(|_| merged.is_some()).unwrap_or(git::without_numbers(subject));
     let author = merged.as_ref().unwrap_or(&original).author();
-    Ok(Change {
+    Ok(NotesEntry {
         title: title.into(),
         number: git::pull_number(subject).map(|number| Number(number.cast_signed())),
         author: String::from_utf8_lossy(author.name_bytes()).into_owned(),
@@ -180,7 +153,7 @@ fn describe(repo: &Repository, commit: Oid, source: Oid) -> Result<Change, git2:
 }
 
 /// Gives each change the title, author and labels of its source's pull request.
-fn credit(cx: &Context<'_>, changes: Vec<Change>) -> Result<Vec<Change>> {
+fn credit(cx: &Context<'_>, changes: Vec<NotesEntry>) -> Result<Vec<NotesEntry>> {
     let mut traced = Vec::new();
     for mut change in changes {
         if change.number.is_none() {
@@ -191,14 +164,17 @@ fn credit(cx: &Context<'_>, changes: Vec<Change>) -> Result<Vec<Change>> {
         let own = change.number.filter(|_| change.source == change.commit);
         let links = own.map(|own| cx.store.backport(own)).transpose()?.flatten();
         let links = links.map(|backport| backport.links).unwrap_or_default();
-        traced.extend(links.iter().map(|it| Change { number: Some(it.source), ..change.clone() }));
+        traced.extend(
+            links.iter().map(|it| NotesEntry { number: Some(it.source), ..change.clone() }),
+        );
         traced.extend(links.is_empty().then_some(change));
     }
     let numbers: BTreeSet<_> = traced.iter().filter_map(|change| change.number).collect();
     let mut pulls = HashMap::new();
     if numbers.len() >= WORTH_LISTING {
-        let time =
-            |change: &Change| Some(cx.git().find_commit(change.source.0).ok()?.time().seconds());
+        let time = |change: &NotesEntry| {
+            Some(cx.git().find_commit(change.source.0).ok()?.time().seconds())
+        };
         let since = traced.iter().filter_map(time).min().and_then(Time::from_timestamp_secs);
         let listed = cx.github.issues_updated_since(since.unwrap_or_default())?;
         pulls.extend(listed.into_iter().map(|issue| (issue.number, Some(issue))));
@@ -217,8 +193,8 @@ fn credit(cx: &Context<'_>, changes: Vec<Change>) -> Result<Vec<Change>> {
     Ok(traced)
 }
 
-fn group(policy: &NotesPolicy, mut changes: Vec<Change>) -> Vec<Group> {
-    let has_any = |change: &Change, wanted: &[String]| {
+fn group(policy: &NotesPolicy, mut changes: Vec<NotesEntry>) -> Vec<Group> {
+    let has_any = |change: &NotesEntry, wanted: &[String]| {
         change.labels.iter().any(|label| wanted.iter().any(|it| it.eq_ignore_ascii_case(label)))
     };
     changes.retain(|change| !has_any(change, &policy.exclude_labels));

@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::steps::{self, Progress};
-use super::{Order, Outcome, OutcomeStatus, Refused, Step, follow};
-use crate::engine::{Again, Context, Fault, Result};
+use super::{Refused, follow};
 use crate::github;
+use crate::records::{ReleaseStep, StepOutcome, StepRequest, StepStatus};
+use crate::task::{Context, Result, TaskError, WakeAt};
 use crate::text::markdown::inline;
 
 /// A step that has failed for this long is no longer what its owner expects to happen.
@@ -16,7 +17,7 @@ const PATIENCE: Duration = Duration::from_secs(86_400);
 const RETRY: Duration = Duration::from_secs(30);
 
 /// With no order and no open release, this costs two queries and no call.
-pub fn reconcile(cx: &Context<'_>) -> Result<Again> {
+pub fn reconcile(cx: &Context<'_>) -> Result<WakeAt> {
     let (mut again, mut faults) = (Vec::new(), Vec::new());
     let orders = cx.store.open_release_orders()?;
     if !orders.is_empty()
@@ -38,7 +39,7 @@ pub fn reconcile(cx: &Context<'_>) -> Result<Again> {
             Ok(Progress::Ended(outcome)) => end(cx, order, *outcome)?,
             Ok(Progress::Waiting { what, until }) => {
                 is_under_way |= order.version.is_some_and(|version| !stalled.contains(&version));
-                cx.store.save_release_order(&Order { waiting_for: Some(what), ..order })?;
+                cx.store.save_release_order(&StepRequest { waiting_for: Some(what), ..order })?;
                 again.extend(until);
             }
             Err(fault) => {
@@ -54,52 +55,52 @@ pub fn reconcile(cx: &Context<'_>) -> Result<Again> {
         again.extend(release.is_open().then(|| cx.now() + cx.daemon.config.timing.sweep));
     }
     // The task's own back-off would delay the healthy steps too.
-    if is_under_way && !faults.iter().any(|fault| matches!(fault, Fault::Limited(_))) {
+    if is_under_way && !faults.iter().any(|fault| matches!(fault, TaskError::Limited(_))) {
         for fault in faults.drain(..) {
             tracing::warn!("{}", cause(&fault));
             again.push(cx.now() + RETRY);
         }
     }
     // The fault that is tried again soonest speaks for all.
-    faults.sort_by_key(|fault| matches!(fault, Fault::Operator(_)));
+    faults.sort_by_key(|fault| matches!(fault, TaskError::Operator(_)));
     faults.into_iter().next().map_or(Ok(again.into_iter().min()), Err)
 }
 
-fn put_off(cx: &Context<'_>, order: Order, fault: &Fault) -> Result<()> {
+fn put_off(cx: &Context<'_>, order: StepRequest, fault: &TaskError) -> Result<()> {
     let waiting_for = Some(format!("another try, after this: {}", cause(fault)));
-    Ok(cx.store.save_release_order(&Order { waiting_for, ..order })?)
+    Ok(cx.store.save_release_order(&StepRequest { waiting_for, ..order })?)
 }
 
 /// What trying again will not mend is told to the person who asked.
-fn as_refusal(cx: &Context<'_>, order: &Order, fault: Fault) -> Result<Progress> {
+fn as_refusal(cx: &Context<'_>, order: &StepRequest, fault: TaskError) -> Result<Progress> {
     let is_objection = |error: &anyhow::Error| {
         error.downcast_ref::<github::Error>().is_some_and(|error| error.objection().is_some())
     };
     let message = match &fault {
-        Fault::Passing(error) if error.is::<Refused>() => error.to_string(),
-        Fault::Passing(error) if !is_objection(error) && cx.now() < order.at + PATIENCE => {
+        TaskError::Transient(error) if error.is::<Refused>() => error.to_string(),
+        TaskError::Transient(error) if !is_objection(error) && cx.now() < order.at + PATIENCE => {
             return Err(fault);
         }
-        Fault::Limited(_) => return Err(fault),
+        TaskError::Limited(_) => return Err(fault),
         _ => format!("{}. Mend that, then repeat the step.", inline(&cause(&fault))),
     };
-    Ok(Outcome::new(OutcomeStatus::Refused, message).into())
+    Ok(StepOutcome::new(StepStatus::Refused, message).into())
 }
 
-fn cause(fault: &Fault) -> String {
+fn cause(fault: &TaskError) -> String {
     match fault {
-        Fault::Passing(error) => format!("{error:#}"),
-        Fault::Limited(until) => format!("GitHub's rate limits last until {until}"),
-        Fault::Operator(message) => message.clone(),
+        TaskError::Transient(error) => format!("{error:#}"),
+        TaskError::Limited(until) => format!("GitHub's rate limits last until {until}"),
+        TaskError::Operator(message) => message.clone(),
     }
 }
 
-fn end(cx: &Context<'_>, order: Order, outcome: Outcome) -> Result<()> {
-    let is_tick = matches!(order.command.step, Step::Tick { .. } | Step::Untick { .. });
-    let speaks_for_itself =
-        is_tick && !order.command.dry_run && outcome.status == OutcomeStatus::Done;
+fn end(cx: &Context<'_>, order: StepRequest, outcome: StepOutcome) -> Result<()> {
+    let is_tick =
+        matches!(order.command.step, ReleaseStep::Tick { .. } | ReleaseStep::Untick { .. });
+    let speaks_for_itself = is_tick && !order.command.dry_run && outcome.status == StepStatus::Done;
     let reply = order.issue.filter(|_| !speaks_for_itself).map(|issue| {
-        let stage = outcome.release.as_ref().map(super::Release::stage);
+        let stage = outcome.release.as_ref().map(crate::records::Release::stage);
         let values = json!({
             "order": order, "outcome": outcome, "stage": stage, "url": cx.repository.url,
             "release": outcome.release, "notes": outcome.notes, "mention": false,
@@ -111,7 +112,7 @@ fn end(cx: &Context<'_>, order: Order, outcome: Outcome) -> Result<()> {
         if let Some((issue, text)) = reply {
             cx.post(issue, &format!("reply {}", order.key), text.trim())?;
         }
-        let ended = Order { waiting_for: None, outcome: Some(outcome), ..order };
+        let ended = StepRequest { waiting_for: None, outcome: Some(outcome), ..order };
         Ok(cx.store.save_release_order(&ended)?)
     })
 }

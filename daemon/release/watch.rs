@@ -1,8 +1,9 @@
 //! Wakes the release task for news that only an open checklist cares about. It makes no call.
 
-use super::{Release, Tags};
-use crate::engine::{Context, Result, Subject};
+use super::Tags;
 use crate::github::Pull;
+use crate::records::{Release, Subject};
+use crate::task::{Context, Result};
 
 /// A pull request matters if a checklist names it, or should.
 pub fn notice_pull(cx: &Context<'_>, pull: &Pull) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Ledger, Result, Store};
+use super::{Json, RepositoryStore, Result, Store};
 use crate::clock::Time;
 use crate::ids::RepositoryId;
 
@@ -20,7 +20,7 @@ impl Store {
     }
 }
 
-impl Ledger<'_> {
+impl RepositoryStore<'_> {
     pub fn raise(self, key: &str, message: &str, now: Time) -> Result<()> {
         let sql = "SELECT record FROM alerts WHERE repository = ? AND key = ?";
         let known: Option<Alert> = self.store.record(sql, (self.repository, key))?;

@@ -1,10 +1,10 @@
 //! Pull requests into maintenance branches, whoever made them.
 
-use super::{Json, Ledger, Result};
-use crate::gate::Backport;
+use super::{Json, RepositoryStore, Result};
 use crate::ids::{Number, Sha};
+use crate::records::Backport;
 
-impl Ledger<'_> {
+impl RepositoryStore<'_> {
     pub fn backport(self, pull: Number) -> Result<Option<Backport>> {
         let sql = "SELECT record FROM backports WHERE repository = ? AND pull = ?";
         self.store.record(sql, (self.repository, pull))

@@ -1,9 +1,8 @@
 //! The board's queries. History is read from indexes alone, so that its length hardly matters.
 
-use super::{Ledger, Result, Store};
-use crate::backport::{ConflictRecord, Request};
-use crate::gate::{Backport, Run};
+use super::{RepositoryStore, Result, Store};
 use crate::ids::{Number, RequestId, RunId};
+use crate::records::{Backport, ConflictRecord, Request, Run};
 
 /// Just enough of a request or a pull request that has ended to give it its place.
 pub struct Ended {
@@ -26,7 +25,7 @@ impl Store {
     }
 }
 
-impl Ledger<'_> {
+impl RepositoryStore<'_> {
     pub fn all_live_requests(self) -> Result<Vec<Request>> {
         let sql = "SELECT record FROM requests WHERE repository = ? AND live = 1";
         self.store.records(sql, [self.repository])

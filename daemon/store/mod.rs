@@ -32,6 +32,9 @@ pub use tasks::Task;
 
 use crate::ids::RepositoryId;
 
+#[doc(hidden)]
+pub use crate::released::store::*;
+
 pub type Result<T, E = rusqlite::Error> = std::result::Result<T, E>;
 
 /// A released migration never changes: add another.
@@ -40,11 +43,14 @@ const MIGRATIONS: &[M<'_>] = &[M::up(include_str!("migrations/1.sql"))];
 /// Holds the tasks, marks and alerts that belong to no repository.
 pub const DAEMON: RepositoryId = RepositoryId(0);
 
+/// The mark of when the last sweep began.
+pub const SWEPT_AT: &str = "sweep";
+
 pub struct Store(Connection);
 
 /// One repository's part of the store.
 #[derive(Clone, Copy)]
-pub struct Ledger<'a> {
+pub struct RepositoryStore<'a> {
     store: &'a Store,
     repository: RepositoryId,
 }
@@ -70,8 +76,8 @@ impl Store {
         connection.map(Self).with_context(|| format!("cannot open {}", path.display()))
     }
 
-    pub fn ledger(&self, repository: RepositoryId) -> Ledger<'_> {
-        Ledger { store: self, repository }
+    pub fn scoped(&self, repository: RepositoryId) -> RepositoryStore<'_> {
+        RepositoryStore { store: self, repository }
     }
 
     /// Keeps all that `change` writes, or none of it. Calls may nest. Other writers wait
@@ -117,7 +123,7 @@ impl Store {
     }
 }
 
-impl Ledger<'_> {
+impl RepositoryStore<'_> {
     pub fn atomically<T, E: From<rusqlite::Error>>(
         self,
         change: impl FnOnce() -> Result<T, E>,

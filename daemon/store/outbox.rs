@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Ledger, Result};
+use super::{Json, RepositoryStore, Result};
 use crate::ids::{CheckRunId, CommentId, Number, Sha};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,7 +27,7 @@ pub struct ShownCheck {
     pub in_doubt: bool,
 }
 
-impl Ledger<'_> {
+impl RepositoryStore<'_> {
     pub fn comment(self, key: &str) -> Result<Option<OutgoingComment>> {
         let sql = "SELECT record FROM comments WHERE repository = ? AND key = ?";
         self.store.record(sql, (self.repository, key))

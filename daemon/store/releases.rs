@@ -1,11 +1,11 @@
 //! Releases, and the steps that were ordered for them.
 
-use super::{Json, Ledger, Result};
-use crate::engine::Subject;
+use super::{Json, RepositoryStore, Result};
 use crate::ids::Number;
-use crate::release::{Order, Release, Version};
+use crate::records::{Release, StepRequest, Subject};
+use crate::version::Version;
 
-impl Ledger<'_> {
+impl RepositoryStore<'_> {
     pub fn release(self, version: Version) -> Result<Option<Release>> {
         let sql = "SELECT record FROM releases WHERE repository = ? AND key = ?";
         self.store.record(sql, (self.repository, version.to_string()))
@@ -42,18 +42,18 @@ impl Ledger<'_> {
             .collect())
     }
 
-    pub fn release_order(self, key: &str) -> Result<Option<Order>> {
+    pub fn release_order(self, key: &str) -> Result<Option<StepRequest>> {
         let sql = "SELECT record FROM release_orders WHERE repository = ? AND key = ?";
         self.store.record(sql, (self.repository, key))
     }
 
     /// Those with no outcome yet, as they were given.
-    pub fn open_release_orders(self) -> Result<Vec<Order>> {
+    pub fn open_release_orders(self) -> Result<Vec<StepRequest>> {
         let sql = "SELECT record FROM release_orders WHERE repository = ? AND open ORDER BY rowid";
         self.store.records(sql, [self.repository])
     }
 
-    pub fn save_release_order(self, order: &Order) -> Result<()> {
+    pub fn save_release_order(self, order: &StepRequest) -> Result<()> {
         let sql = "INSERT INTO release_orders VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE
                    SET open = excluded.open, record = excluded.record";
         let row = (self.repository, &order.key, order.outcome.is_none(), Json(order));

@@ -3,11 +3,11 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Json, Ledger, Result, Store};
+use super::{Json, RepositoryStore, Result, Store};
 use crate::clock::Time;
-use crate::gate::Tip;
 use crate::github;
 use crate::ids::{InstallationId, Number, RepositoryId, Sha};
+use crate::records::Tip;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Repository {
@@ -77,7 +77,7 @@ impl Store {
     }
 }
 
-impl Ledger<'_> {
+impl RepositoryStore<'_> {
     pub fn repository(self) -> Result<Option<Repository>> {
         self.store.record("SELECT record FROM repositories WHERE id = ?", [self.repository])
     }
@@ -136,7 +136,7 @@ mod tests {
     #[test]
     fn a_lagging_answer_does_not_undo_a_landing() {
         let store = Store::open(":memory:".as_ref()).unwrap();
-        let (ledger, commit) = (store.ledger(RepositoryId(1)), Sha(git2::Oid::ZERO_SHA1));
+        let (scoped, commit) = (store.scoped(RepositoryId(1)), Sha(git2::Oid::ZERO_SHA1));
         let lagging = KnownPull {
             number: Number(1),
             title: "Fix it".into(),
@@ -151,8 +151,8 @@ mod tests {
             seen_at: Time::UNIX_EPOCH,
         };
         let landed = KnownPull { landed_as: Some(commit), ..lagging.clone() };
-        ledger.save_pull(&landed).unwrap();
-        ledger.save_pull(&lagging).unwrap();
-        assert_eq!(ledger.pull(landed.number).unwrap(), Some(landed));
+        scoped.save_pull(&landed).unwrap();
+        scoped.save_pull(&lagging).unwrap();
+        assert_eq!(scoped.pull(landed.number).unwrap(), Some(landed));
     }
 }

@@ -1,10 +1,10 @@
 //! Requests, the events that made them, and their conflicts.
 
-use super::{Json, Ledger, Result};
-use crate::backport::{ConflictRecord, Request};
+use super::{Json, RepositoryStore, Result};
 use crate::ids::{Number, RequestId, Sha};
+use crate::records::{ConflictRecord, Request};
 
-impl Ledger<'_> {
+impl RepositoryStore<'_> {
     pub fn is_consumed(self, event: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM consumed WHERE repository = ? AND event = ?";
         self.store.exists(sql, (self.repository, event))

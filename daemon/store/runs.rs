@@ -3,11 +3,11 @@
 use stablehand_verify::run::RunSpec;
 use stablehand_verify::verdict::Report;
 
-use super::{Json, Ledger, Result};
-use crate::gate::{Owner, Run};
+use super::{Json, RepositoryStore, Result};
 use crate::ids::{RunId, Sha};
+use crate::records::{Owner, Run};
 
-impl Ledger<'_> {
+impl RepositoryStore<'_> {
     /// Good until the transaction ends.
     pub fn next_run_id(self) -> Result<RunId> {
         self.store.next_id("runs").map(RunId)

@@ -2,10 +2,10 @@
 
 use rusqlite::OptionalExtension;
 
-use super::{Json, Ledger, Result, Store};
+use super::{Json, RepositoryStore, Result, Store};
 use crate::clock::Time;
-use crate::engine::{Lane, Subject};
 use crate::ids::RepositoryId;
+use crate::records::{Queue, Subject};
 
 /// A delivery can name a repository before the daemon has found it; its tasks wait until then.
 const SERVED: &str = "(repository = 0 OR repository IN (SELECT id FROM repositories WHERE active))";
@@ -19,15 +19,15 @@ pub struct Task {
 }
 
 impl Store {
-    pub fn due_lanes(&self, now: Time) -> Result<Vec<(RepositoryId, Lane)>> {
+    pub fn due_queues(&self, now: Time) -> Result<Vec<(RepositoryId, Queue)>> {
         let sql = format!(
             "SELECT DISTINCT repository, lane FROM tasks WHERE due_at <= ? AND {SERVED} ORDER BY 1, 2"
         );
         let mut statement = self.0.prepare_cached(&sql)?;
-        let lanes = statement.query_map([now.timestamp_millis()], |row| {
-            Ok((row.get(0)?, if row.get(1)? { Lane::Fleet } else { Lane::GitHub }))
+        let queues = statement.query_map([now.timestamp_millis()], |row| {
+            Ok((row.get(0)?, if row.get(1)? { Queue::Fleet } else { Queue::GitHub }))
         })?;
-        lanes.collect()
+        queues.collect()
     }
 
     pub fn next_due(&self) -> Result<Option<Time>> {
@@ -41,7 +41,7 @@ impl Store {
     }
 }
 
-impl Ledger<'_> {
+impl RepositoryStore<'_> {
     /// Has `subject` looked at no later than `at`.
     pub fn wake(self, subject: &Subject, at: Time) -> Result<()> {
         self.wake_ranked(subject, at, 0)
@@ -53,22 +53,22 @@ impl Ledger<'_> {
                    VALUES (?, ?, ?, ?, ?, ?)
                    ON CONFLICT DO UPDATE SET due_at = min(due_at, excluded.due_at),
                        rank = max(rank, excluded.rank), generation = generation + 1, limited = 0";
-        let (lane, due) = (subject.lane() == Lane::Fleet, at.timestamp_millis());
-        let row = (self.repository, Json(subject), lane, subject.priority(), rank, due);
+        let (queue, due) = (subject.queue() == Queue::Fleet, at.timestamp_millis());
+        let row = (self.repository, Json(subject), queue, subject.priority(), rank, due);
         self.store.execute(sql, row).map(drop)
     }
 
     /// Ends the back-off of failed tasks, when what made them fail may have been mended.
-    pub fn hasten_failed(self, now: Time) -> Result<()> {
+    pub fn retry_failed_now(self, now: Time) -> Result<()> {
         let sql = "UPDATE tasks SET due_at = min(due_at, ?) WHERE repository = ? AND failures > 0";
         self.store.execute(sql, (now.timestamp_millis(), self.repository)).map(drop)
     }
 
-    pub fn next_task(self, lane: Lane, now: Time) -> Result<Option<Task>> {
+    pub fn next_task(self, queue: Queue, now: Time) -> Result<Option<Task>> {
         let sql = "SELECT subject, failures, generation FROM tasks
                    WHERE repository = ? AND lane = ? AND due_at <= ?
                    ORDER BY priority, rank, due_at, rowid LIMIT 1";
-        let wanted = (self.repository, lane == Lane::Fleet, now.timestamp_millis());
+        let wanted = (self.repository, queue == Queue::Fleet, now.timestamp_millis());
         let task = self.store.0.prepare_cached(sql)?.query_row(wanted, |row| {
             let Json(subject) = row.get(0)?;
             Ok(Task { subject, failures: row.get(1)?, generation: row.get(2)? })
@@ -93,7 +93,7 @@ impl Ledger<'_> {
     }
 
     /// Puts off a task that did not succeed, whatever woke it meanwhile: it may wake itself.
-    pub fn put_off(self, task: &Task, until: Time, failures: u32) -> Result<()> {
+    pub fn postpone(self, task: &Task, until: Time, failures: u32) -> Result<()> {
         let sql = "UPDATE tasks SET due_at = ?, failures = ?, limited = 0
                    WHERE repository = ? AND subject = ?";
         let row = (until.timestamp_millis(), failures, self.repository, Json(&task.subject));
@@ -122,21 +122,21 @@ mod tests {
     #[test]
     fn tasks_that_wait_for_room_are_put_off_together_unless_woken() {
         let store = Store::open(":memory:".as_ref()).unwrap();
-        let ledger = store.ledger(DAEMON);
+        let scoped = store.scoped(DAEMON);
         let [start, soon, later] =
             [0, 1, 2].map(|hours| Time::UNIX_EPOCH + Duration::from_hours(hours));
-        let next = |now| ledger.next_task(Lane::GitHub, now).unwrap();
+        let next = |now| scoped.next_task(Queue::GitHub, now).unwrap();
         let pulls = [1, 2, 3].map(|number| Subject::Pull(Number(number)));
         for pull in &pulls {
-            ledger.wake(pull, start).unwrap();
-            ledger.wait_for_room(&next(start).unwrap(), soon).unwrap();
+            scoped.wake(pull, start).unwrap();
+            scoped.wait_for_room(&next(start).unwrap(), soon).unwrap();
         }
-        ledger.wake(&pulls[2], soon).unwrap();
-        ledger.wait_for_room(&next(soon).unwrap(), later).unwrap();
+        scoped.wake(&pulls[2], soon).unwrap();
+        scoped.wait_for_room(&next(soon).unwrap(), later).unwrap();
 
         let woken = next(soon).unwrap();
         assert_eq!(woken.subject, pulls[2]);
-        ledger.finish(&woken, None).unwrap();
+        scoped.finish(&woken, None).unwrap();
         assert_eq!(store.next_due().unwrap(), Some(later));
         assert_eq!(store.pending().unwrap().len(), 2);
     }

@@ -1,6 +1,8 @@
 //! Keeps text from people and logs as text, wherever it is put.
 
 pub mod markdown;
+pub(crate) mod template;
+pub(crate) mod words;
 
 use std::borrow::Cow;
 use std::fmt::Display;

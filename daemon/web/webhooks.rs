@@ -11,9 +11,9 @@ use secrecy::{ExposeSecret, SecretString};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::config::read_secret;
-use crate::engine::Daemon;
 use crate::github::webhook::{BODY_LIMIT, is_signed};
 use crate::store::{Delivery, Store};
+use crate::task::Daemon;
 
 pub const ROUTE: &str = "/webhook";
 /// Deliveries that arrive while the disk syncs share the next transaction.

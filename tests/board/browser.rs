@@ -61,7 +61,7 @@ fn every_page_can_be_reached_and_keeps_markup_as_text() {
     let staged = Staged::new(20);
     let store = staged.store();
     for key in ["a", "b", "c", "d"] {
-        store.ledger(REPOSITORY).raise(key, &format!("Alarm {key}{MARKUP}"), Utc::now()).unwrap();
+        store.scoped(REPOSITORY).raise(key, &format!("Alarm {key}{MARKUP}"), Utc::now()).unwrap();
     }
     staged.add_repository();
 

@@ -14,11 +14,10 @@ use fake_github::FakeGitHub;
 use http::Method;
 use serde_json::{Value, json};
 use stablehand::clock::{SystemClock, Time};
-use stablehand::config::Config;
-use stablehand::github::webhook::{self, Change, Hint};
+use stablehand::config::{Config, MergeMethod};
+use stablehand::github::webhook::{self, Event, Hint};
 use stablehand::github::{
-    App, CheckContent, CheckState, Client, Issue, MergeMethod, NewCheck, NewPull, Permission, Pull,
-    Repository,
+    App, CheckContent, CheckState, Client, Issue, NewCheck, NewPull, Permission, Pull, Repository,
 };
 use stablehand::ids::AppId;
 
@@ -91,7 +90,7 @@ impl Emulator {
     }
 
     /// Passes over other webhooks, all of which must be signed and readable.
-    fn expect_webhook(&self, repository: &Repository, change: Change) {
+    fn expect_webhook(&self, repository: &Repository, change: Event) {
         let wanted = Some(Hint::Repository(repository.id, change));
         loop {
             let hook = self.webhooks.next();
@@ -171,7 +170,7 @@ fn the_client_takes_a_pull_request_from_opening_to_merge() {
     let emulator = Emulator::start();
     let (client, repository) = emulator.sign_in();
     let pull = open_pull(&client);
-    emulator.expect_webhook(&repository, Change::Pull(pull.number));
+    emulator.expect_webhook(&repository, Event::Pull(pull.number));
     assert!(pull.is_open() && !pull.is_from_fork());
     assert_eq!(client.open_pulls_into("branch/1.x").unwrap().len(), 1);
     assert_eq!(client.pulls_from(&pull.head.branch).unwrap()[0].number, pull.number);

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 use serde_json::Value;
-use stablehand::github::webhook::{Change, Hint, hint};
+use stablehand::github::webhook::{Event, Hint, hint};
 use stablehand::ids::{AppId, Number, RepositoryId, Sha};
 
 #[derive(Deserialize)]
-struct Event {
+struct Examples {
     name: String,
     examples: Vec<Value>,
 }
@@ -22,23 +22,23 @@ fn expected(event: &str, payload: &Value) -> Option<Hint> {
         "installation" | "installation_repositories" | "repository" => {
             return Some(Hint::Installations);
         }
-        "pull_request" | "pull_request_review" => Change::Pull(number(&payload["pull_request"])),
+        "pull_request" | "pull_request_review" => Event::Pull(number(&payload["pull_request"])),
         "issues" | "issue_comment" if issue["pull_request"].is_object() => {
-            Change::Pull(number(issue))
+            Event::Pull(number(issue))
         }
-        "issues" | "issue_comment" => Change::Issue(number(issue)),
-        "push" => Change::Push {
+        "issues" | "issue_comment" => Event::Issue(number(issue)),
+        "push" => Event::Push {
             after: sha(&payload["after"]),
             by_bot: payload["sender"]["type"] == "Bot",
         },
         "check_run" | "check_suite" if payload["action"] == "rerequested" => {
-            Change::Rerun(sha(&payload[event]["head_sha"]))
+            Event::Rerun(sha(&payload[event]["head_sha"]))
         }
-        "status" => Change::Checked {
+        "status" => Event::Checked {
             head: sha(&payload["sha"]),
             name: payload["context"].as_str().unwrap().into(),
         },
-        "release" => Change::Release,
+        "release" => Event::Release,
         _ => return None,
     };
     Some(Hint::Repository(RepositoryId(payload["repository"]["id"].as_i64().unwrap()), change))
@@ -48,9 +48,9 @@ fn expected(event: &str, payload: &Value) -> Option<Hint> {
 #[ignore = "needs a download: tests/contract/run runs it"]
 fn every_published_example_is_understood() {
     let file = std::env::var_os("GITHUB_WEBHOOK_EXAMPLES").expect("run by tests/contract/run");
-    let events: Vec<Event> = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
+    let events: Vec<Examples> = serde_json::from_slice(&std::fs::read(file).unwrap()).unwrap();
     let mut heeded = BTreeSet::new();
-    for Event { name, examples } in &events {
+    for Examples { name, examples } in &events {
         for payload in examples {
             let app = AppId(payload[name]["app"]["id"].as_i64().unwrap_or(1));
             let label = format!("{name} {}", payload["action"]);

@@ -7,10 +7,9 @@ use rusqlite::Connection;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use stablehand::backport::{ConflictRecord, Request};
-use stablehand::engine::Subject;
-use stablehand::gate::{Backport, Owner, Run, Tip};
-use stablehand::release::{Order, Release};
+use stablehand::records::{
+    Backport, ConflictRecord, Owner, Release, Request, Run, StepRequest, Subject, Tip,
+};
 use stablehand::store::{Alert, KnownPull, OutgoingComment, Repository, ShownCheck, Store};
 use stablehand_verify::run::{Records, RunSpec};
 use stablehand_verify::verdict::Report;
@@ -95,15 +94,15 @@ fn the_first_versions_databases_open_whole() {
     assert_read_whole::<OutgoingComment>(&daemon, "comments.record");
     assert_read_whole::<ShownCheck>(&daemon, "checks.record");
     assert_read_whole::<Release>(&daemon, "releases.record");
-    assert_read_whole::<Order>(&daemon, "release_orders.record");
+    assert_read_whole::<StepRequest>(&daemon, "release_orders.record");
     assert_read_whole::<RunSpec>(&gate, "runs.spec");
     assert_read_whole::<Report>(&gate, "runs.report");
 
     // Through the product's own queries, each verdict still leads to its report and its jobs.
-    let ledger = store.ledger(store.repositories().unwrap()[0].id);
+    let scoped = store.scoped(store.repositories().unwrap()[0].id);
     assert!(!store.pending().unwrap().is_empty());
     for record in texts(&daemon, "SELECT record FROM runs WHERE report NOT NULL") {
-        let run = ledger.run(serde_json::from_str::<Run>(&record).unwrap().id).unwrap().unwrap();
+        let run = scoped.run(serde_json::from_str::<Run>(&record).unwrap().id).unwrap().unwrap();
         let report = records.report(&run.key).unwrap().unwrap();
         assert_eq!(Some(report.verdict), run.verdict());
         assert_eq!(records.jobs(&run.key).unwrap().len(), report.jobs.len());

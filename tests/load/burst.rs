@@ -7,9 +7,9 @@ use std::time::Duration;
 use fake_github::{Exchange, FakeGitHub, Limits, Merge, Person, Repo, Role};
 use stablehand::clock::Time;
 use stablehand::config::POLICY_PATH;
-use stablehand::engine::{Daemon, Subject};
-use stablehand::gate::Owner;
+use stablehand::engine::Daemon;
 use stablehand::ids::{Number, RepositoryId};
+use stablehand::records::{Owner, Subject};
 use stablehand::store::Store;
 
 use crate::simulation::driver::{Driver, Host};
@@ -200,7 +200,7 @@ impl Site {
         let pulls = self.busy.repo.pulls().into_iter();
         let pulls = pulls.map(|pull| Owner::Pull(Number(pull.number.cast_signed())));
         let owners = pulls.chain(BRANCHES.map(|branch| Owner::Tip(branch.into())));
-        owners.map(|owner| store.ledger(self.busy.id()).runs_of(&owner).unwrap().len()).sum()
+        owners.map(|owner| store.scoped(self.busy.id()).runs_of(&owner).unwrap().len()).sum()
     }
 
     fn assert_landed(&self, pulls: usize) {

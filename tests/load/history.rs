@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use stablehand::backport::Request;
 use stablehand::engine::Subject::{Branch, Housekeeping, Installations, Releases, Sweep};
 use stablehand::engine::Worker;
-use stablehand::gate::{Backport, CHECK, Owner, Run};
+use stablehand::gate::CHECK;
 use stablehand::ids::{Number, Sha};
-use stablehand::store::{self, KnownPull, Ledger};
+use stablehand::records::{Backport, Owner, Request, Run};
+use stablehand::store::{self, KnownPull, RepositoryStore};
 use stablehand_verify::job::TreeId;
 use stablehand_verify::matrix::{self, Scope};
 use stablehand_verify::run::{Revision, RunSpec};
@@ -22,13 +22,13 @@ pub fn aged(copies: i64) -> Site {
     let site = Site::new(1);
     site.burst(1);
     let worker = Worker::new(&site.daemon).unwrap();
-    let ledger = worker.store().ledger(site.busy.id());
-    let models = BRANCHES.map(|branch| ledger.requests_to(branch).unwrap().remove(0));
+    let scoped = worker.store().scoped(site.busy.id());
+    let models = BRANCHES.map(|branch| scoped.requests_to(branch).unwrap().remove(0));
     let fill = || {
         let mut copies = (1..=copies).zip(models.iter().cycle());
-        copies.try_for_each(|(serial, model)| copy(ledger, model, serial))
+        copies.try_for_each(|(serial, model)| copy(scoped, model, serial))
     };
-    ledger.atomically(fill).unwrap();
+    scoped.atomically(fill).unwrap();
     drop(worker);
     // Sweeps look a little way back, and must find the burst behind them.
     for _ in 0..2 {
@@ -41,7 +41,7 @@ pub fn aged(copies: i64) -> Site {
 /// The API calls of one round of everything that the daemon does unasked.
 pub fn idle_pass(site: &Site) -> usize {
     let (worker, now) = (Worker::new(&site.daemon).unwrap(), site.daemon.now());
-    let (own, busy) = (worker.store().ledger(store::DAEMON), worker.store().ledger(site.busy.id()));
+    let (own, busy) = (worker.store().scoped(store::DAEMON), worker.store().scoped(site.busy.id()));
     for subject in [Installations, Housekeeping] {
         own.wake(&subject, now).unwrap();
     }
@@ -54,33 +54,33 @@ pub fn idle_pass(site: &Site) -> usize {
 }
 
 /// Stores the records that `model` left behind again, under new numbers and ids.
-fn copy(ledger: Ledger<'_>, model: &Request, serial: i64) -> store::Result<()> {
+fn copy(scoped: RepositoryStore<'_>, model: &Request, serial: i64) -> store::Result<()> {
     let first = 1000 + serial * PULLS_PER_BACKPORT;
     let (source, pull) = (Number(first), Number(first + 1));
     let head = Sha(format!("{serial:040x}").parse().unwrap());
-    let backport = ledger.backport(model.pull().unwrap())?.unwrap();
-    let known = ledger.pull(model.anchor)?.unwrap();
+    let backport = scoped.backport(model.pull().unwrap())?.unwrap();
+    let known = scoped.pull(model.anchor)?.unwrap();
     for number in (first..first + PULLS_PER_BACKPORT).map(Number) {
-        ledger.save_pull(&KnownPull { number, ..known.clone() })?;
+        scoped.save_pull(&KnownPull { number, ..known.clone() })?;
     }
     let event = format!("label {source}");
-    ledger.consume(&event)?;
-    ledger.add_own_commit(head)?;
-    let (id, sources) = (ledger.next_request_id()?, vec![source]);
-    ledger.save_request(&Request { id, anchor: source, sources, event, ..model.clone() })?;
-    let status = ledger.comment(&format!("status {}", model.anchor))?.unwrap();
-    ledger.save_comment(&format!("status {source}"), &status)?;
-    let check = ledger.check(backport.head, CHECK)?.unwrap();
-    ledger.save_check(head, CHECK, &check)?;
-    let run = ledger.run(backport.run.unwrap())?.unwrap();
-    let report = ledger.report(run.id)?.unwrap();
-    let run = Run { id: ledger.next_run_id()?, owner: Owner::Pull(pull), tree: head, ..run };
+    scoped.consume(&event)?;
+    scoped.add_own_commit(head)?;
+    let (id, sources) = (scoped.next_request_id()?, vec![source]);
+    scoped.save_request(&Request { id, anchor: source, sources, event, ..model.clone() })?;
+    let status = scoped.comment(&format!("status {}", model.anchor))?.unwrap();
+    scoped.save_comment(&format!("status {source}"), &status)?;
+    let check = scoped.check(backport.head, CHECK)?.unwrap();
+    scoped.save_check(head, CHECK, &check)?;
+    let run = scoped.run(backport.run.unwrap())?.unwrap();
+    let report = scoped.report(run.id)?.unwrap();
+    let run = Run { id: scoped.next_run_id()?, owner: Owner::Pull(pull), tree: head, ..run };
     let revision =
         Revision { repository: Default::default(), commit: head.to_string(), tree: TreeId(head.0) };
     let plan = matrix::plan(&Default::default(), &run.branch, Scope::Full).unwrap();
     let spec = RunSpec::new(run.key.clone(), "", &run.branch, plan, revision);
-    ledger.add_run(&run, &spec)?;
-    ledger.forget_spec(run.id)?;
-    ledger.save_report(run.id, &report)?;
-    ledger.save_backport(&Backport { pull, head, run: Some(run.id), ..backport })
+    scoped.add_run(&run, &spec)?;
+    scoped.forget_spec(run.id)?;
+    scoped.save_report(run.id, &report)?;
+    scoped.save_backport(&Backport { pull, head, run: Some(run.id), ..backport })
 }

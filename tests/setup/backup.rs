@@ -48,8 +48,9 @@ fn a_daemon_restored_on_an_empty_disk_catches_up_and_repeats_nothing() {
     story.kill();
     fs::remove_dir_all(folder.join("data")).unwrap();
     run(&folder, &["restore", &backup], 0);
-    let owner = stablehand::gate::Owner::Pull(stablehand::ids::Number(before.number.cast_signed()));
-    let runs = story.store().ledger(story.repository_id()).runs_of(&owner).unwrap();
+    let owner =
+        stablehand::records::Owner::Pull(stablehand::ids::Number(before.number.cast_signed()));
+    let runs = story.store().scoped(story.repository_id()).runs_of(&owner).unwrap();
     assert!(
         Records::open(&folder.join("data/gate")).unwrap().report(&runs[0].key).unwrap().is_some()
     );
@@ -105,7 +106,7 @@ fn a_bad_backup_changes_nothing_and_a_good_one_keeps_what_it_replaces() {
     let said = stdout(&run(&folder, &["restore", "good"], 0));
     let kept = said.lines().next().unwrap().rsplit(' ').next().unwrap().trim_end_matches('.');
     assert!(fs::read(format!("{kept}/stablehand.db-wal")).unwrap() == before[1]);
-    assert!(story.store().ledger(story.repository_id()).open_backports(REL).unwrap().is_empty());
+    assert!(story.store().scoped(story.repository_id()).open_backports(REL).unwrap().is_empty());
 }
 
 /// `backup`, with one of its files changed.

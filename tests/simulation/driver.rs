@@ -9,7 +9,8 @@ use std::time::Duration;
 use fake_github::FakeGitHub;
 use stablehand::clock::{Clock, Time};
 use stablehand::config::Config;
-use stablehand::engine::{AlreadyRunning, Daemon, Subject, Surroundings, Worker};
+use stablehand::engine::{AlreadyRunning, Daemon, Environment, Worker};
+use stablehand::records::Subject;
 use stablehand::store::{self, Delivery, Store};
 use stablehand_verify::job::JobFolder;
 use tempfile::TempDir;
@@ -65,8 +66,8 @@ impl Host {
         self.github.webhooks().hold();
         loop {
             let clock = Arc::new(SimulatedClock(self.github.clock()));
-            let surroundings = Surroundings { clock, seed, program: self.program.clone() };
-            match Daemon::open(self.config.clone(), surroundings) {
+            let environment = Environment { clock, seed, program: self.program.clone() };
+            match Daemon::open(self.config.clone(), environment) {
                 // Another test's thread holds a copy of it while it starts a process.
                 Err(error) if error.is::<AlreadyRunning>() => {
                     std::thread::sleep(Duration::from_millis(10));

@@ -89,11 +89,14 @@ fn the_guarantees_hold_under_faults() {
 
 #[test]
 fn a_seed_replays_step_for_step() {
+    let edit = regex::Regex::new(r"(edited \d+) \w+").unwrap();
     // The daemon's log names ports, temporary folders and salted job ids.
     let story = || {
         let text = play(1).0.text();
         let timed = text.lines().filter(|line| line.starts_with(|c: char| c.is_ascii_digit()));
-        timed.filter(|line| !line.contains(" log: ")).map(str::to_owned).collect::<Vec<_>>()
+        // An edited checklist is known by a digest of its text, whose links have the port.
+        let steady = |line: &str| edit.replace(line, "$1").into_owned();
+        timed.filter(|line| !line.contains(" log: ")).map(steady).collect::<Vec<_>>()
     };
     let (first, second) = (story(), story());
     assert!(first.len() > 100);

@@ -195,7 +195,7 @@ impl World {
             if !arrived.is_empty() {
                 driver.receive(&arrived)?;
             }
-            if driver.store().due_lanes(host.now())?.is_empty() {
+            if driver.store().due_queues(host.now())?.is_empty() {
                 driver
                     .idle_until(self.shared().faults.next_arrival().map_or(end, |at| at.min(end)));
             } else {

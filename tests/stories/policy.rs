@@ -1,9 +1,8 @@
 //! The policy file, and shadow mode.
 
 use fake_github::{CheckStatus, Commit, Conclusion, Failure, Merge, When};
-use stablehand::backport::State;
 use stablehand::config::POLICY_PATH;
-use stablehand::gate::Standing;
+use stablehand::records::{BackportState, RequestState};
 
 use super::harness::{LABEL, OLD_LABEL, QUICK_POLICY, REL, Story, assert_contains, lib, until};
 
@@ -109,12 +108,15 @@ fn shadow_mode_works_everything_out_and_writes_nothing() {
 
     assert_eq!(story.github.writes().len(), 0);
     let store = story.store();
-    let (ledger, number) =
-        (store.ledger(story.repository_id()), stablehand::ids::Number(source.cast_signed()));
+    let (scoped, number) =
+        (store.scoped(story.repository_id()), stablehand::ids::Number(source.cast_signed()));
     let states: Vec<_> =
-        ledger.requests_of(number).unwrap().into_iter().map(|request| request.state).collect();
-    assert!(matches!(states[..], [State::Conflict, State::Shadowed { .. }]), "{states:?}");
-    assert_eq!(ledger.open_backports(REL).unwrap()[0].standing, Standing::Passed);
+        scoped.requests_of(number).unwrap().into_iter().map(|request| request.state).collect();
+    assert!(
+        matches!(states[..], [RequestState::Conflict, RequestState::Shadowed { .. }]),
+        "{states:?}"
+    );
+    assert_eq!(scoped.open_backports(REL).unwrap()[0].state, BackportState::Passed);
 
     story.kill();
     story.configure("", "");

@@ -43,7 +43,7 @@ fn a_conflict_is_stored_and_told_to_the_source() {
     let source = story.conflicted();
 
     assert!(story.backports().is_empty());
-    let [record] = &story.store().ledger(story.repository_id()).conflicts().unwrap()[..] else {
+    let [record] = &story.store().scoped(story.repository_id()).conflicts().unwrap()[..] else {
         panic!("one conflict is stored");
     };
     assert_eq!(record.conflict.onto.to_string(), story.repo.tip(REL));

@@ -9,11 +9,11 @@ use stablehand_verify::verdict::{Class, Verdict};
 use super::backport;
 use super::options::MachineOptions;
 use super::progress::Interrupt;
-use crate::board;
 use crate::cli::output::{self, Exit};
 use crate::cli::serve;
 use crate::git::{self, Pick};
 use crate::local::Backported;
+use crate::local::demo::board::board;
 use crate::local::demo::{Demo, TARGET};
 
 #[derive(clap::Args)]
@@ -62,7 +62,7 @@ impl Arguments {
             }
         }
         if let Some(port) = self.serve.filter(|_| !interrupt.is_raised()) {
-            serve::board_alone(board::demo::board(&demo, &outcomes, Utc::now())?, port)?;
+            serve::board_alone(board(&demo, &outcomes, Utc::now())?, port)?;
         }
         Ok(Exit::passed_if(as_told))
     }

@@ -11,29 +11,29 @@ use crate::cli::output::{self, Exit};
 use crate::config::{POLICY_PATH, Policy};
 use crate::git::{self, Committer};
 use crate::local::{LocalClone, default_branch};
-use crate::release::{
-    Bump, Command, Line, Named, Notes, Outcome, Release, Step, Tags, VersionFiles,
-};
+use crate::records::{Command, Notes, Release, ReleaseStep, StepOutcome};
+use crate::release::{Bump, ReleaseCommit, Tags, VersionFiles};
 use crate::templates::Templates;
+use crate::version::VersionName;
 
 pub fn run(command: &Command, options: &Options) -> anyhow::Result<Exit> {
     anyhow::ensure!(
-        matches!(command.step, Step::Status | Step::Notes | Step::Bump),
+        matches!(command.step, ReleaseStep::Status | ReleaseStep::Notes | ReleaseStep::Bump),
         "this step needs GitHub: give the operator's file with --config, and no --repo, --policy or --rev"
     );
     let LocalClone { repo, policy } = open(options)?;
     let (tags, source) = (Tags::read(&repo)?, default_branch(&repo));
-    let named: Named = command.release.context("name the release, such as 3.4.1 or 3.4")?;
+    let named: VersionName = command.release.context("name the release, such as 3.4.1 or 3.4")?;
     let version = tags.resolve(named);
     let branch = policy.release.branch_of(version)?;
     let is_uncut = git::resolve(&repo, &branch).is_err() && version == version.line();
     let target = if is_uncut { &source } else { &branch };
     let commit = match (&options.rev, tags.release(version)) {
         (Some(revision), _) => git::resolve(&repo, revision)?,
-        (None, Some(tag)) if command.step != Step::Bump => tag.commit.0,
+        (None, Some(tag)) if command.step != ReleaseStep::Bump => tag.commit.0,
         (None, _) => git::resolve(&repo, target)?,
     };
-    let line = Line {
+    let line = ReleaseCommit {
         repo: &repo,
         policy: &policy.release,
         tags: &tags,
@@ -44,12 +44,12 @@ pub fn run(command: &Command, options: &Options) -> anyhow::Result<Exit> {
         url: None,
     };
     let outcome = match command.step {
-        Step::Bump => return bump(line, options),
-        Step::Notes => {
+        ReleaseStep::Bump => return bump(line, options),
+        ReleaseStep::Notes => {
             output::note("Grouping by label and crediting by login need GitHub.");
-            Outcome::of_notes(Notes::of_clone(line)?)
+            StepOutcome::of_notes(Notes::of_clone(line)?)
         }
-        _ => Outcome::of_checklist(Release {
+        _ => StepOutcome::of_checklist(Release {
             checklist: line.checklist()?,
             candidate: tags.newest_candidate(version).cloned(),
             ..Release::new(version, target.clone(), "", Utc::now())
@@ -70,8 +70,8 @@ fn open(options: &Options) -> anyhow::Result<LocalClone> {
 }
 
 /// Leaves a branch, and touches neither the index nor the work tree.
-fn bump(line: Line<'_>, options: &Options) -> anyhow::Result<Exit> {
-    let Line { repo, version, branch: target, .. } = line;
+fn bump(line: ReleaseCommit<'_>, options: &Options) -> anyhow::Result<Exit> {
+    let ReleaseCommit { repo, version, branch: target, .. } = line;
     let bump = VersionFiles::read(repo, line.policy, target, line.commit)?.bump(version)?;
     let name = Bump::branch(target, version);
     let commit = if options.dry_run || bump.edits.is_empty() {

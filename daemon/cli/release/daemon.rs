@@ -10,9 +10,10 @@ use chrono::Utc;
 use crate::cli::output;
 use crate::clock::SystemClock;
 use crate::config::Config;
-use crate::engine::{AlreadyRunning, Daemon, Surroundings, Worker};
-use crate::release::{Command, Order, Outcome};
+use crate::engine::{AlreadyRunning, Environment, Worker};
+use crate::records::{Command, StepOutcome, StepRequest};
 use crate::store::{Repository, Store};
+use crate::task::Daemon;
 
 const POLL: Duration = Duration::from_millis(100);
 /// A longer silence is explained.
@@ -23,7 +24,7 @@ pub fn order(
     config: Config,
     name: Option<&str>,
     command: Command,
-) -> anyhow::Result<(Outcome, String)> {
+) -> anyhow::Result<(StepOutcome, String)> {
     let own = take_over(&config)?;
     let worker = own.as_ref().map(Worker::new).transpose()?;
     let store = Store::open(&config.database())?;
@@ -33,12 +34,12 @@ pub fn order(
     let user = std::env::var("SUDO_USER").or_else(|_| std::env::var("USER"));
     let by = format!("{} (command line)", user.as_deref().unwrap_or("operator"));
     let key = format!("command {:032x}", fastrand::u128(..));
-    let ledger = store.ledger(repository.id);
-    Order::new(key.clone(), command, by, Utc::now()).place(ledger)?;
+    let scoped = store.scoped(repository.id);
+    StepRequest::new(key.clone(), command, by, Utc::now()).enqueue(scoped)?;
     let mut told = None;
     loop {
         work(worker.as_ref())?;
-        let Some(order) = ledger.release_order(&key)? else { bail!("the order has vanished") };
+        let Some(order) = scoped.release_order(&key)? else { bail!("the order has vanished") };
         if let Some(outcome) = order.outcome {
             return Ok((outcome, repository.url));
         }
@@ -59,7 +60,7 @@ fn take_over(config: &Config) -> anyhow::Result<Option<Daemon>> {
     let (clock, seed) = (Arc::new(SystemClock), fastrand::u64(..));
     match Daemon::open(
         config.clone(),
-        Surroundings { clock, seed, program: std::env::current_exe()? },
+        Environment { clock, seed, program: std::env::current_exe()? },
     ) {
         Ok(daemon) => {
             output::note("No daemon is running, so this command does its work meanwhile.");

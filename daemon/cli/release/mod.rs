@@ -12,8 +12,10 @@ use serde_json::json;
 
 use super::output::{self, Exit};
 use crate::config::Config;
-use crate::release::{self, Named, Outcome, OutcomeStatus, Step};
+use crate::records;
+use crate::records::{ReleaseStep, StepOutcome, StepStatus};
 use crate::templates::Templates;
+use crate::version::VersionName;
 
 #[derive(Args)]
 pub struct Release {
@@ -35,7 +37,7 @@ enum Verb {
         which: Which,
         /// The default branch's next version [default: the next minor one]
         #[arg(long, value_name = "VERSION")]
-        next: Option<Named>,
+        next: Option<VersionName>,
     },
     /// Rewrite the version files through a pull request (on a plain clone, on a new branch)
     Bump(Which),
@@ -61,13 +63,13 @@ enum Verb {
 struct Which {
     /// Such as 3.4.1, or 3.4 for that line's next release [default: the only open one]
     #[arg(id = "release", value_name = "VERSION")]
-    version: Option<Named>,
+    version: Option<VersionName>,
 }
 
 #[derive(Args)]
 struct Mark {
     #[arg(id = "release", value_name = "VERSION")]
-    version: Named,
+    version: VersionName,
     /// The item's key
     item: String,
 }
@@ -75,7 +77,7 @@ struct Mark {
 #[derive(Args)]
 struct Excuse {
     #[arg(id = "release", value_name = "VERSION")]
-    version: Named,
+    version: VersionName,
     /// The item's key, or the test's name
     name: String,
     #[arg(required = true, value_parser = NonEmptyStringValueParser::new())]
@@ -111,7 +113,7 @@ impl Release {
     pub fn run(self) -> anyhow::Result<Exit> {
         let Self { step, options } = self;
         let (step, release) = step.into_step();
-        let command = release::Command { step, release, dry_run: options.dry_run };
+        let command = records::Command { step, release, dry_run: options.dry_run };
         let is_clone = options.repo.is_some() || options.policy.is_some() || options.rev.is_some();
         let Some(file) = options.config.as_ref().filter(|_| !is_clone) else {
             return clone::run(&command, &options);
@@ -125,38 +127,38 @@ impl Release {
 }
 
 impl Verb {
-    fn into_step(self) -> (Step, Option<Named>) {
+    fn into_step(self) -> (ReleaseStep, Option<VersionName>) {
         match self {
-            Self::Start(which) => (Step::Start, which.version),
-            Self::Status(which) => (Step::Status, which.version),
+            Self::Start(which) => (ReleaseStep::Start, which.version),
+            Self::Status(which) => (ReleaseStep::Status, which.version),
             Self::Cut { which, next } => {
-                (Step::Cut { next: next.map(Named::version) }, which.version)
+                (ReleaseStep::Cut { next: next.map(VersionName::version) }, which.version)
             }
-            Self::Bump(which) => (Step::Bump, which.version),
-            Self::Rc(which) => (Step::Rc, which.version),
-            Self::Finalize(which) => (Step::Finalize, which.version),
-            Self::Publish(which) => (Step::Publish, which.version),
-            Self::Notes(which) => (Step::Notes, which.version),
-            Self::Tick(Mark { version, item }) => (Step::Tick { item }, Some(version)),
-            Self::Untick(Mark { version, item }) => (Step::Untick { item }, Some(version)),
+            Self::Bump(which) => (ReleaseStep::Bump, which.version),
+            Self::Rc(which) => (ReleaseStep::Rc, which.version),
+            Self::Finalize(which) => (ReleaseStep::Finalize, which.version),
+            Self::Publish(which) => (ReleaseStep::Publish, which.version),
+            Self::Notes(which) => (ReleaseStep::Notes, which.version),
+            Self::Tick(Mark { version, item }) => (ReleaseStep::Tick { item }, Some(version)),
+            Self::Untick(Mark { version, item }) => (ReleaseStep::Untick { item }, Some(version)),
             Self::Override(Excuse { version, name, reason }) => {
-                (Step::Override { item: name, reason: reason.join(" ") }, Some(version))
+                (ReleaseStep::Override { item: name, reason: reason.join(" ") }, Some(version))
             }
             Self::Waive(Excuse { version, name, reason }) => {
-                (Step::Waive { test: name, reason: reason.join(" ") }, Some(version))
+                (ReleaseStep::Waive { test: name, reason: reason.join(" ") }, Some(version))
             }
         }
     }
 }
 
 fn print(
-    outcome: &Outcome,
+    outcome: &StepOutcome,
     templates: &Templates,
     url: Option<&str>,
     as_json: bool,
 ) -> anyhow::Result<Exit> {
-    let Outcome { status, message, release, notes } = outcome;
-    anyhow::ensure!(*status != OutcomeStatus::Refused, "{message}");
+    let StepOutcome { status, message, release, notes } = outcome;
+    anyhow::ensure!(*status != StepStatus::Refused, "{message}");
     let mut document = match (release, notes) {
         (Some(release), _) => json!({
             "version": release.version, "branch": release.branch, "stage": release.stage(),
@@ -179,5 +181,5 @@ fn print(
     };
     // Titles and subjects must not steer the terminal.
     output::line(text.trim().replace(|c: char| c.is_control() && c != '\n', " "))?;
-    Ok(Exit::passed_if(*status == OutcomeStatus::Done))
+    Ok(Exit::passed_if(*status == StepStatus::Done))
 }

@@ -26,7 +26,7 @@ pub struct View<'a> {
     warnings: Vec<Remark<'a>>,
     skips: Vec<Remark<'a>>,
     breakdowns: Vec<Breakdown>,
-    changes: Vec<Change<'a>>,
+    changes: Vec<ChangedProject<'a>>,
     runners: Vec<Runners>,
     hardware: BTreeSet<String>,
 }
@@ -46,7 +46,7 @@ struct Remark<'a> {
 }
 
 #[derive(Clone, Serialize)]
-pub struct Change<'a> {
+pub struct ChangedProject<'a> {
     project: &'a str,
     depth: Depth,
     reason: String,
@@ -113,9 +113,9 @@ fn remarks(notes: BTreeMap<String, Vec<&str>>) -> Vec<Remark<'_>> {
     notes.into_iter().map(|(text, lanes)| Remark { text, lanes }).collect()
 }
 
-pub fn changes(plan: &Plan) -> Vec<Change<'_>> {
+pub fn changes(plan: &Plan) -> Vec<ChangedProject<'_>> {
     (plan.projects.iter())
-        .map(|selection| Change {
+        .map(|selection| ChangedProject {
             project: &selection.project,
             depth: selection.depth,
             reason: tidy(&selection.reason.to_string()),

@@ -1,6 +1,7 @@
 //! Three backports on a scratch copy of the sample project: one passes, one conflicts, and one
 //! picks cleanly but is blocked.
 
+pub(crate) mod board;
 mod history;
 
 use std::path::{Path, PathBuf};

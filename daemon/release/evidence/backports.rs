@@ -1,14 +1,12 @@
 //! The backports that were asked for, or opened by hand, and how far they have come.
 
-use super::Line;
-use crate::backport::{Request, State};
+use super::ReleaseCommit;
 use crate::clock::Time;
-use crate::engine::{Context, Result};
-use crate::gate::Standing;
-use crate::release::Finding;
+use crate::records::{BackportState, Finding, Request, RequestState};
+use crate::task::{Context, Result};
 use crate::text::short_id;
 
-pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
+pub(super) fn find(cx: &Context<'_>, line: ReleaseCommit<'_>) -> Result<Vec<Finding>> {
     let requests = cx.store.requests_to(line.branch)?;
     let (previous, mut findings) = (previous_release(line)?, Vec::new());
     let patience = cx.policy()?.backport.remind_after;
@@ -25,8 +23,7 @@ pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
             findings.push(line.about_issue(request.anchor, true, format!("{state}; {owner}")));
         } else if request.changed_at() >= previous && !was_asked_again() {
             // A backport can merge between the fetch and this look at the store.
-            let is_ahead =
-                matches!(request.state, State::Landed { commit, .. } if !line.contains(commit.0));
+            let is_ahead = matches!(request.state, RequestState::Landed { commit, .. } if !line.contains(commit.0));
             let place = if is_ahead { ", which this commit lacks" } else { "" };
             let text = format!("{}{place}", describe(cx, request)?);
             findings.push(line.about_issue(request.anchor, is_ahead, text));
@@ -38,10 +35,10 @@ pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
         else {
             continue;
         };
-        let standing = standing(&backport.standing);
-        let text = format!("is open and {standing}; {}", owner(&pull.author, pull.updated_at));
+        let state = state(&backport.state);
+        let text = format!("is open and {state}; {}", owner(&pull.author, pull.updated_at));
         // Anyone can open a pull request, so a stranger's holds nothing up until it is approved.
-        findings.push(line.about_issue(backport.pull, backport.vouched, text));
+        findings.push(line.about_issue(backport.pull, backport.maintainer_backed, text));
     }
     for pull in cx.store.unread_pulls()? {
         let text = "cannot be read just now, and may hold a request";
@@ -51,7 +48,7 @@ pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
 }
 
 /// When the commit of the line's previous release was made. What ended earlier is its business.
-fn previous_release(line: Line<'_>) -> Result<Time> {
+fn previous_release(line: ReleaseCommit<'_>) -> Result<Time> {
     let mut earlier = line.tags.before(line.version);
     let previous = earlier.find(|(version, _)| version.line() == line.version.line());
     let commit = previous.map(|(_, tag)| line.repo.find_commit(tag.commit.0)).transpose()?;
@@ -61,42 +58,44 @@ fn previous_release(line: Line<'_>) -> Result<Time> {
 
 fn describe(cx: &Context<'_>, request: &Request) -> Result<String> {
     Ok(match &request.state {
-        State::Asked | State::Shadowed { .. } => "is not picked yet".into(),
-        State::AwaitingMerge { .. } => "has not merged yet".into(),
-        State::ProbablyPresent { commit, .. } => {
+        RequestState::Asked | RequestState::Shadowed { .. } => "is not picked yet".into(),
+        RequestState::AwaitingMerge { .. } => "has not merged yet".into(),
+        RequestState::ProbablyPresent { commit, .. } => {
             format!("is probably there as {}, which a maintainer must confirm", short_id(commit.0))
         }
-        State::Reverted { by } => format!("is held, because {} reverted it", short_id(by.0)),
-        State::Waiting { .. } => "waits for other backports".into(),
-        State::Conflict => {
+        RequestState::Reverted { by } => format!("is held, because {} reverted it", short_id(by.0)),
+        RequestState::Waiting { .. } => "waits for other backports".into(),
+        RequestState::Conflict => {
             let record = cx.store.conflict(request.id)?;
             let conflicts = record.iter().flat_map(|record| &record.conflict.paths);
             let paths: Vec<_> = conflicts.take(3).map(|conflict| conflict.path.as_str()).collect();
             format!("conflicts in {}", paths.join(", "))
         }
-        State::Stuck { .. } => "is stuck, because GitHub will not take it".into(),
-        State::Open { pull } => {
-            let known = cx.store.backport(*pull)?.map_or(Standing::New, |known| known.standing);
-            format!("is open as #{pull}, which {}", standing(&known))
+        RequestState::Stuck { .. } => "is stuck, because GitHub will not take it".into(),
+        RequestState::Open { pull } => {
+            let known = cx.store.backport(*pull)?.map_or(BackportState::New, |known| known.state);
+            format!("is open as #{pull}, which {}", state(&known))
         }
-        State::Landed { pull, .. } => format!("landed as #{pull}"),
-        State::Present { .. } => "was there already".into(),
-        State::Withdrawn { .. } => "was declined".into(),
-        State::Refused { .. } => "was refused".into(),
+        RequestState::Landed { pull, .. } => format!("landed as #{pull}"),
+        RequestState::Present { .. } => "was there already".into(),
+        RequestState::Withdrawn { .. } => "was declined".into(),
+        RequestState::Refused { .. } => "was refused".into(),
     })
 }
 
-fn standing(standing: &Standing) -> &'static str {
-    match standing {
-        Standing::Passed | Standing::Stale => "waits to be merged",
-        Standing::Failed | Standing::ChecksFailed => "failed the gate",
-        Standing::Markers { .. } | Standing::MergeConflict { .. } => "has conflicts",
-        Standing::NeedsApproval => "needs approval to be tested",
-        Standing::New | Standing::Testing | Standing::WaitingForChecks => "is being tested",
-        Standing::Landed { .. } | Standing::Closed => "has just been closed",
-        Standing::NoChange
-        | Standing::SharedHead { .. }
-        | Standing::Unplannable { .. }
-        | Standing::Incomplete => "could not be verified",
+fn state(state: &BackportState) -> &'static str {
+    match state {
+        BackportState::Passed | BackportState::Stale => "waits to be merged",
+        BackportState::Failed | BackportState::ChecksFailed => "failed the gate",
+        BackportState::Markers { .. } | BackportState::MergeConflict { .. } => "has conflicts",
+        BackportState::NeedsApproval => "needs approval to be tested",
+        BackportState::New | BackportState::Testing | BackportState::WaitingForChecks => {
+            "is being tested"
+        }
+        BackportState::Landed { .. } | BackportState::Closed => "has just been closed",
+        BackportState::NoChange
+        | BackportState::SharedHead { .. }
+        | BackportState::Unplannable { .. }
+        | BackportState::Incomplete => "could not be verified",
     }
 }

@@ -2,16 +2,19 @@
 
 use stablehand_verify::matrix::{Plan, Scope};
 
-use super::Line;
-use crate::engine::{Context, Result};
-use crate::gate::{Owner, Run, RunState, plan_for};
-use crate::github::Outcome;
+use super::ReleaseCommit;
+use crate::gate::plan_for;
+use crate::github::CheckOutcome;
 use crate::ids::Sha;
-use crate::release::Finding;
+use crate::records::{Finding, Owner, Run, RunState};
+use crate::task::{Context, Result};
 use crate::text::short_id;
 
 /// The release's newest run on this commit, unless it was cancelled.
-pub(in crate::release) fn last_run(cx: &Context<'_>, line: Line<'_>) -> Result<Option<Run>> {
+pub(in crate::release) fn last_run(
+    cx: &Context<'_>,
+    line: ReleaseCommit<'_>,
+) -> Result<Option<Run>> {
     let runs = cx.store.runs_of(&Owner::Release(line.version.to_string()))?;
     let stands = |run: &Run| matches!(run.state, RunState::Running { .. } | RunState::Done { .. });
     Ok(runs.into_iter().rfind(|run| run.head.0 == line.commit && stands(run)))
@@ -19,7 +22,7 @@ pub(in crate::release) fn last_run(cx: &Context<'_>, line: Line<'_>) -> Result<O
 
 /// An override ends with its commit, and one given while waiting does not cover a failure: both
 /// are in the subject.
-pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
+pub(super) fn find(cx: &Context<'_>, line: ReleaseCommit<'_>) -> Result<Vec<Finding>> {
     let plan = plan_for(cx, line.branch, Scope::Full)?;
     let mut findings = match last_run(cx, line)? {
         Some(run) => of_run(cx, line, &run, &plan)?,
@@ -32,9 +35,9 @@ pub(super) fn find(cx: &Context<'_>, line: Line<'_>) -> Result<Vec<Finding>> {
     for (name, outcome) in cx.github.outside_checks(Sha(line.commit), &plan.required_checks)? {
         let subject = format!("{name} on {}", short_id(line.commit));
         let finding = match outcome {
-            Outcome::Passed => Finding::note(subject, "passed"),
-            Outcome::Pending => awaited(&subject),
-            Outcome::Failed => Finding::blocker(subject, "failed"),
+            CheckOutcome::Passed => Finding::note(subject, "passed"),
+            CheckOutcome::Pending => awaited(&subject),
+            CheckOutcome::Failed => Finding::blocker(subject, "failed"),
         };
         findings.push(finding.at(line.link(&format!("commit/{}/checks", line.commit))));
     }
@@ -45,7 +48,12 @@ fn awaited(subject: &str) -> Finding {
     Finding::blocker(format!("the result of {subject}"), "is not in yet")
 }
 
-fn of_run(cx: &Context<'_>, line: Line<'_>, run: &Run, plan: &Plan) -> Result<Vec<Finding>> {
+fn of_run(
+    cx: &Context<'_>,
+    line: ReleaseCommit<'_>,
+    run: &Run,
+    plan: &Plan,
+) -> Result<Vec<Finding>> {
     let url = run.url(cx).or_else(|| line.link(&format!("commit/{}", run.head)));
     let subject = format!("run {} on {}", run.id, short_id(line.commit));
     let about =

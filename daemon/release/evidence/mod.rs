@@ -11,15 +11,17 @@ use git2::{Oid, Repository};
 
 pub(super) use gate::last_run;
 
-use super::{Checklist, Finding, Item, ItemState, Question, Release, ReleasePolicy};
-use super::{Tags, Version, VersionFiles};
-use crate::engine::{Context, Result};
+use super::{Tags, VersionFiles};
+use crate::config::{ComputedItem, ReleasePolicy};
 use crate::ids::{Number, Sha};
+use crate::records::{Checklist, Finding, Item, ItemState, Release};
+use crate::task::{Context, Result};
 use crate::text::{digest, short_id};
+use crate::version::Version;
 
 /// A release at one commit of its branch. This much is known without GitHub.
 #[derive(Clone, Copy)]
-pub struct Line<'a> {
+pub struct ReleaseCommit<'a> {
     pub repo: &'a Repository,
     pub policy: &'a ReleasePolicy,
     pub tags: &'a Tags,
@@ -32,7 +34,7 @@ pub struct Line<'a> {
     pub url: Option<&'a str>,
 }
 
-impl<'a> Line<'a> {
+impl<'a> ReleaseCommit<'a> {
     pub(super) fn new(
         cx: &'a Context<'_>,
         release: &'a Release,
@@ -54,11 +56,11 @@ impl<'a> Line<'a> {
     /// All that a plain clone can say.
     pub fn checklist(self) -> anyhow::Result<Checklist> {
         let mut items = Vec::new();
-        for question in Question::ALL {
+        for question in ComputedItem::ALL {
             items.push(question.answer(match question {
-                Question::Repairs => Some(repairs::find(self)?),
-                Question::Versions => Some(self.versions()?),
-                Question::Candidate => Some(vec![self.candidate()]),
+                ComputedItem::Repairs => Some(repairs::find(self)?),
+                ComputedItem::Versions => Some(self.versions()?),
+                ComputedItem::Candidate => Some(vec![self.candidate()]),
                 _ => None,
             }));
         }
@@ -123,12 +125,12 @@ fn manual_items(policy: &ReleasePolicy, state: ItemState) -> impl Iterator<Item 
 }
 
 /// Carries costly findings from one computation to the next, and drops those not asked for again.
-struct Memory<'a> {
+struct FindingCache<'a> {
     old: &'a BTreeMap<String, Vec<Finding>>,
     new: BTreeMap<String, Vec<Finding>>,
 }
 
-impl Memory<'_> {
+impl FindingCache<'_> {
     /// `grounds` must name all that `find` depends on.
     fn recall(
         &mut self,
@@ -149,24 +151,25 @@ pub(super) fn compute(cx: &Context<'_>, release: &mut Release, tags: &Tags) -> R
         // What was tagged stays as it was judged. Only a new blocker can still stop publication.
         (Some(seal), _) => {
             let mut checklist = seal.checklist.clone();
-            let is_blockers = |item: &&mut Item| item.key == Question::Blockers.key();
+            let is_blockers = |item: &&mut Item| item.key == ComputedItem::Blockers.key();
             if let Some(item) = checklist.items.iter_mut().find(is_blockers)
                 && !release.is_public()
             {
-                let line = Line::new(cx, release, tags, seal.candidate.commit)?;
-                *item = Question::Blockers.answer(Some(wanted::blockers(cx, line, release)?));
+                let line = ReleaseCommit::new(cx, release, tags, seal.candidate.commit)?;
+                *item = ComputedItem::Blockers.answer(Some(wanted::blockers(cx, line, release)?));
             }
             checklist
         }
         (None, Some(tip)) => {
-            let mut memory = Memory { old: &release.remembered, new: BTreeMap::new() };
-            let checklist = at_tip(cx, release, Line::new(cx, release, tags, tip)?, &mut memory)?;
+            let mut memory = FindingCache { old: &release.remembered, new: BTreeMap::new() };
+            let checklist =
+                at_tip(cx, release, ReleaseCommit::new(cx, release, tags, tip)?, &mut memory)?;
             release.remembered = memory.new;
             checklist
         }
         (None, None) => {
             let uncut = Finding::blocker(&release.branch, "does not exist: /release cut makes it");
-            let mut items = vec![Question::Candidate.answer(Some(vec![uncut]))];
+            let mut items = vec![ComputedItem::Candidate.answer(Some(vec![uncut]))];
             items.extend(manual_items(&cx.policy()?.release, ItemState::Blocked));
             Checklist { commit: None, items }
         }
@@ -181,22 +184,22 @@ pub(super) fn compute(cx: &Context<'_>, release: &mut Release, tags: &Tags) -> R
 fn at_tip(
     cx: &Context<'_>,
     release: &Release,
-    line: Line<'_>,
-    memory: &mut Memory<'_>,
+    line: ReleaseCommit<'_>,
+    memory: &mut FindingCache<'_>,
 ) -> Result<Checklist> {
     let mut items = Vec::new();
-    for question in Question::ALL {
+    for question in ComputedItem::ALL {
         items.push(question.answer(Some(match question {
-            Question::Backports => backports::find(cx, line)?,
-            Question::Wanted => wanted::find(cx, line, memory)?,
-            Question::Repairs => {
+            ComputedItem::Backports => backports::find(cx, line)?,
+            ComputedItem::Wanted => wanted::find(cx, line, memory)?,
+            ComputedItem::Repairs => {
                 let grounds = format!("repairs {} {} {:?}", line.commit, line.source, line.url);
                 memory.recall(&grounds, || Ok(repairs::find(line)?))?
             }
-            Question::Blockers => wanted::blockers(cx, line, release)?,
-            Question::Versions => line.versions()?,
-            Question::Gate => gate::find(cx, line)?,
-            Question::Candidate => vec![line.candidate()],
+            ComputedItem::Blockers => wanted::blockers(cx, line, release)?,
+            ComputedItem::Versions => line.versions()?,
+            ComputedItem::Gate => gate::find(cx, line)?,
+            ComputedItem::Candidate => vec![line.candidate()],
         })));
     }
     items.extend(manual_items(line.policy, ItemState::Blocked));

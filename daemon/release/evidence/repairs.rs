@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use git2::Oid;
 use regex::Regex;
 
-use super::Line;
+use super::ReleaseCommit;
 use crate::git::{self, Evidence, Reverts};
-use crate::release::Finding;
+use crate::records::Finding;
 use crate::text::short_id;
 
 /// How many commits from before the cut are watched. Years of a busy project.
@@ -39,7 +39,7 @@ struct Carried {
     horizon: Oid,
 }
 
-pub(super) fn find(line: Line<'_>) -> anyhow::Result<Vec<Finding>> {
+pub(super) fn find(line: ReleaseCommit<'_>) -> anyhow::Result<Vec<Finding>> {
     let (repo, carried) = (line.repo, Carried::read(line)?);
     let reverts = Reverts::read(repo, carried.horizon, line.source)?;
     // A shared title is too little to take a repair for done.
@@ -78,7 +78,7 @@ pub(super) fn find(line: Line<'_>) -> anyhow::Result<Vec<Finding>> {
 }
 
 impl History {
-    pub fn read(line: Line<'_>) -> anyhow::Result<Self> {
+    pub fn read(line: ReleaseCommit<'_>) -> anyhow::Result<Self> {
         let fork = line.repo.merge_base(line.commit, line.source)?;
         let mut walk = line.repo.revwalk()?;
         walk.push(fork)?;
@@ -89,7 +89,7 @@ impl History {
 }
 
 impl Carried {
-    fn read(line: Line<'_>) -> anyhow::Result<Self> {
+    fn read(line: ReleaseCommit<'_>) -> anyhow::Result<Self> {
         let repo = line.repo;
         let History { shared, horizon, reverts } = History::read(line)?;
         let mut carried = Self { commits: BTreeMap::new(), by_number: HashMap::new(), horizon };

@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 
 use super::repairs::History;
-use super::{Line, Memory};
-use crate::backport::State;
-use crate::engine::{Context, Result};
+use super::{FindingCache, ReleaseCommit};
 use crate::git::{self, Original, Presence};
 use crate::github::Issue;
 use crate::ids::Sha;
-use crate::release::{Finding, Release};
+use crate::records::{Finding, Release, RequestState};
 use crate::store::{KnownPull, PullState};
+use crate::task::{Context, Result};
 use crate::text::short_id;
 
 pub(super) fn blockers(
     cx: &Context<'_>,
-    line: Line<'_>,
+    line: ReleaseCommit<'_>,
     release: &Release,
 ) -> Result<Vec<Finding>> {
     let label = line.policy.blocker_label.0.render(line.version)?;
@@ -28,8 +27,8 @@ pub(super) fn blockers(
 
 pub(super) fn find(
     cx: &Context<'_>,
-    line: Line<'_>,
-    memory: &mut Memory<'_>,
+    line: ReleaseCommit<'_>,
+    memory: &mut FindingCache<'_>,
 ) -> Result<Vec<Finding>> {
     let labelled = cx.github.issues_labelled(&line.policy.label.0.render(line.version)?, "all")?;
     let planned = cx.github.issues_in_milestone(&line.policy.milestone.render(line.version)?)?;
@@ -64,7 +63,8 @@ pub(super) fn find(
         let mut requests = cx.store.requests_of(number)?.into_iter();
         let state = requests.rfind(|request| request.target == line.branch);
         let state = state.map(|request| request.state);
-        let grounds = format!("wanted {number} {} {state:?} {:?}", line.commit, line.url);
+        let stored = serde_json::to_string(&state)?;
+        let grounds = format!("wanted {number} {} {stored} {:?}", line.commit, line.url);
         findings.extend(memory.recall(&grounds, || {
             let History { reverts, .. } = match &mut history {
                 Some(history) => history,
@@ -86,9 +86,9 @@ pub(super) fn find(
 /// became of its backport.
 fn whereabouts(
     cx: &Context<'_>,
-    line: Line<'_>,
+    line: ReleaseCommit<'_>,
     (pull, landed): (&KnownPull, Sha),
-    request: Option<&State>,
+    request: Option<&RequestState>,
 ) -> Result<(bool, String)> {
     cx.fetch_commits_of(pull)?;
     let commits =
@@ -98,17 +98,18 @@ fn whereabouts(
         git::presence(line.repo, line.commit, Original { commits: &commits, number, title })?;
     Ok(match (presence, request) {
         (Presence::Present(seen), _)
-        | (Presence::Probably(seen), Some(State::Landed { .. } | State::Present { .. })) => {
-            (false, format!("is there as {}", short_id(seen.commit)))
-        }
+        | (
+            Presence::Probably(seen),
+            Some(RequestState::Landed { .. } | RequestState::Present { .. }),
+        ) => (false, format!("is there as {}", short_id(seen.commit))),
         (Presence::Probably(seen), _) => {
             let (commit, evidence) = (short_id(seen.commit), seen.evidence);
             (true, format!("may be there as {commit} ({evidence}): /backport it, then confirm"))
         }
-        (Presence::Absent { .. }, Some(State::Present { commit: None, .. })) => {
+        (Presence::Absent { .. }, Some(RequestState::Present { commit: None, .. })) => {
             (false, "changes nothing on the branch".into())
         }
-        (Presence::Absent { .. }, Some(State::Landed { pull, .. })) => {
+        (Presence::Absent { .. }, Some(RequestState::Landed { pull, .. })) => {
             (true, format!("landed as #{pull}, but the branch does not show it: was it reverted?"))
         }
         (Presence::Absent { .. }, _) => (true, format!("is not on the branch: {}", pull.title)),

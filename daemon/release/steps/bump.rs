@@ -3,13 +3,14 @@
 use serde_json::json;
 
 use super::{Attempt, Progress, done};
-use crate::engine::Result;
 use crate::git::mirror::Push;
 use crate::github::NewPull;
 use crate::ids::{Number, Sha};
-use crate::release::order::refuse;
-use crate::release::{Bump, Version, VersionFiles};
+use crate::release::request::refuse;
+use crate::release::{Bump, VersionFiles};
+use crate::task::Result;
 use crate::text::markdown::code;
+use crate::version::Version;
 
 impl Attempt<'_> {
     /// Before its branch is cut, a version belongs to the default branch.

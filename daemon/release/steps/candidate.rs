@@ -6,15 +6,17 @@ use stablehand_verify::run::Purpose;
 use stablehand_verify::verdict::Waiver;
 
 use super::{Attempt, Progress, done};
-use crate::commands::nearest;
-use crate::engine::Result;
-use crate::gate::{self, Owner, Run, plan_for};
+use crate::config::ComputedItem;
+use crate::gate::{self, plan_for};
 use crate::github;
 use crate::ids::Sha;
-use crate::release::order::refuse;
-use crate::release::{Finding, Outcome, OutcomeStatus, Question, announce, evidence};
+use crate::records::{Finding, Owner, Run, StepOutcome, StepStatus};
+use crate::release::evidence;
+use crate::release::request::refuse;
+use crate::task::{Result, announce};
 use crate::text::markdown::{code, inline};
 use crate::text::short_id;
+use crate::text::words::nearest;
 
 impl Attempt<'_> {
     pub(super) fn candidate(&mut self) -> Result<Progress> {
@@ -29,7 +31,7 @@ impl Attempt<'_> {
         let commit = own.as_ref().map_or_else(|| self.tip(), |run| Ok(run.head))?;
         let mut faults = self.line(commit)?.versions()?;
         faults.retain(|finding| finding.blocks);
-        let overridden = self.release.signatures.get(Question::Versions.key());
+        let overridden = self.release.signatures.get(ComputedItem::Versions.key());
         if !faults.iter().all(|it| overridden.is_some_and(|by| by.covers.contains(&it.subject))) {
             let faults = Finding::prose(&faults);
             return refuse(format!("{faults} `/release bump {version}` mends the version files."));
@@ -70,7 +72,7 @@ impl Attempt<'_> {
         let cx = self.cx;
         let report = earlier.map(|run| cx.store.report(run.id)).transpose()?.flatten();
         let waivers = report.map(|report| report.waivers).unwrap_or_default();
-        let order = gate::Order {
+        let order = gate::NewRun {
             owner: Owner::Release(self.release.version.to_string()),
             branch: self.release.branch.clone(),
             plan,
@@ -91,14 +93,14 @@ impl Attempt<'_> {
         let (cx, version) = (self.cx, self.release.version);
         // An outside check that is still pending holds up `finalize` only: the tag may start it.
         let outside = cx.github.outside_checks(run.head, &plan.required_checks)?.into_iter();
-        let failed = outside.filter(|(_, outcome)| *outcome == github::Outcome::Failed);
+        let failed = outside.filter(|(_, outcome)| *outcome == github::CheckOutcome::Failed);
         let failed: Vec<_> = failed.map(|(name, _)| name).collect();
         if !run.passed() || !run.scope.covers(plan) || !failed.is_empty() {
             let report = cx.store.report(run.id)?;
             let values =
                 json!({ "run": run, "url": run.url(cx), "report": report, "checks": failed });
             let text = cx.render("release/failed.md", &values)?;
-            return Ok(Outcome::new(OutcomeStatus::Blocked, text.trim()).into());
+            return Ok(StepOutcome::new(StepStatus::Blocked, text.trim()).into());
         }
         let id = short_id(run.head);
         let name = match self.tags.newest_candidate(version) {

@@ -1,12 +1,14 @@
 //! `cut`: a line's branch, its label, its first checklist, and the default branch's next version.
 
 use super::{Attempt, Progress, done};
-use crate::engine::{Result, Subject};
 use crate::git::mirror::Push;
-use crate::release::order::refuse;
-use crate::release::{Finding, Version, VersionFiles, announce};
+use crate::records::{Finding, Subject};
+use crate::release::VersionFiles;
+use crate::release::request::refuse;
+use crate::task::{Result, announce};
 use crate::text::markdown::code;
 use crate::text::short_id;
+use crate::version::Version;
 
 impl Attempt<'_> {
     pub(super) fn cut(&mut self, next: Option<Version>) -> Result<Progress> {

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use serde_json::json;
 
 use super::{Attempt, Progress, done};
-use crate::engine::{Fault, Result, Subject};
+use crate::records::{Finalized, Notes, StepOutcome, Subject, Tag};
 use crate::release::assets::{self, Asset};
-use crate::release::order::refuse;
-use crate::release::{Notes, Outcome, Refused, Seal, Tag, artifacts, evidence, follow};
+use crate::release::request::refuse;
+use crate::release::{Refused, artifacts, evidence, follow};
+use crate::task::{Result, TaskError};
 use crate::text::{clip, short_id};
 
 /// GitHub's limit for a release's text.
@@ -85,8 +86,8 @@ impl Attempt<'_> {
         done(format!("`{tag}` is public: {}", page.url))
     }
 
-    /// The one way to a [`Seal`].
-    fn judge(&mut self) -> Result<Option<Seal>> {
+    /// The one way to a [`Finalized`].
+    fn judge(&mut self) -> Result<Option<Finalized>> {
         // One whose tag was never pushed is void.
         if self.release.seal.take().is_some() {
             self.save()?;
@@ -99,7 +100,7 @@ impl Attempt<'_> {
         };
         let run = evidence::last_run(self.cx, self.line(candidate.commit)?)?.map(|run| run.id);
         let (by, at) = (self.order.by.clone(), self.order.at);
-        Ok(checklist.is_ready().then(|| Seal {
+        Ok(checklist.is_ready().then(|| Finalized {
             candidate,
             run,
             checklist: checklist.clone(),
@@ -109,8 +110,11 @@ impl Attempt<'_> {
     }
 
     fn blocked(&self, message: &str) -> Result<Progress> {
-        Ok(Outcome { message: message.into(), ..Outcome::of_checklist(self.release.clone()) }
-            .into())
+        Ok(StepOutcome {
+            message: message.into(),
+            ..StepOutcome::of_checklist(self.release.clone())
+        }
+        .into())
     }
 
     /// Holds the files of each commit that was tried, until the draft has them.
@@ -120,19 +124,19 @@ impl Attempt<'_> {
     }
 
     /// `None` while artifacts are being built.
-    fn prepare(&self, seal: &Seal) -> Result<Option<Vec<Asset>>> {
+    fn prepare(&self, seal: &Finalized) -> Result<Option<Vec<Asset>>> {
         let folder = &self.folder().join(seal.candidate.commit.to_string());
         let line = self.line(seal.candidate.commit)?;
         let gather = |built| assets::gather(self.cx, (line, seal), built, folder);
         let prepared =
             artifacts::build(self.cx, line, folder).and_then(|built| built.map(gather).transpose());
-        if matches!(&prepared, Err(Fault::Passing(error)) if error.is::<Refused>()) {
+        if matches!(&prepared, Err(TaskError::Transient(error)) if error.is::<Refused>()) {
             artifacts::discard(folder);
         }
         prepared
     }
 
-    fn tag(&mut self, seal: &Seal) -> Result<()> {
+    fn tag(&mut self, seal: &Finalized) -> Result<()> {
         let old = self.release.seal.replace(seal.clone());
         self.save()?;
         if self.tags.release(self.release.version).is_some() {
@@ -140,7 +144,7 @@ impl Attempt<'_> {
         }
         let message = format!("Release {}", self.release.version);
         let pushed = self.push_tag(&self.release.tag(), seal.candidate.commit, &message);
-        if matches!(&pushed, Err(Fault::Passing(error)) if error.is::<Refused>()) {
+        if matches!(&pushed, Err(TaskError::Transient(error)) if error.is::<Refused>()) {
             self.release.seal = old;
             self.save()?;
         }
@@ -148,7 +152,7 @@ impl Attempt<'_> {
     }
 
     /// A draft that somebody wrote for this tag keeps its text, and gains the files.
-    fn draft(&mut self, seal: &Seal, assets: &[Asset]) -> Result<()> {
+    fn draft(&mut self, seal: &Finalized, assets: &[Asset]) -> Result<()> {
         let cx = self.cx;
         let draft = match follow::find_page(cx, &self.release)? {
             Some(draft) => draft,

@@ -8,19 +8,20 @@ mod sign;
 
 use std::time::Duration;
 
-use super::order::refuse;
-use super::{Ending, evidence, follow};
-use super::{Line, Named, Notes, Order, Outcome, OutcomeStatus, Release, Step, Tags, Version};
+use super::request::refuse;
+use super::{ReleaseCommit, Tags, evidence, follow};
 use crate::clock::Time;
-use crate::engine::{Context, Result};
 use crate::git::mirror::Push;
 use crate::ids::Sha;
+use crate::records::{Ending, Notes, Release, ReleaseStep, StepOutcome, StepRequest, StepStatus};
+use crate::task::{Context, PushOutcome, Result};
 use crate::text::markdown::{code, fence, inline};
+use crate::version::{Version, VersionName};
 
 const LONGEST_POLL: Duration = Duration::from_secs(60);
 
 pub(super) enum Progress {
-    Ended(Box<Outcome>),
+    Ended(Box<StepOutcome>),
     /// With no time, something else wakes the task.
     Waiting {
         what: String,
@@ -34,29 +35,30 @@ impl Progress {
     }
 }
 
-impl From<Outcome> for Progress {
-    fn from(outcome: Outcome) -> Self {
+impl From<StepOutcome> for Progress {
+    fn from(outcome: StepOutcome) -> Self {
         Self::Ended(Box::new(outcome))
     }
 }
 
 fn done(message: impl Into<String>) -> Result<Progress> {
-    Ok(Outcome::new(OutcomeStatus::Done, message).into())
+    Ok(StepOutcome::new(StepStatus::Done, message).into())
 }
 
 /// Works out which release an order means, once.
-pub(super) fn name_release(cx: &Context<'_>, order: &mut Order) -> Result<Version> {
+pub(super) fn name_release(cx: &Context<'_>, order: &mut StepRequest) -> Result<Version> {
     if let Some(version) = order.version {
         return Ok(version);
     }
     let (releases, step) = (cx.store.releases()?, &order.command.step);
     let commented = releases.iter().find(|it| it.issue.is_some() && it.issue == order.issue);
-    let looks_ahead = matches!(step, Step::Start | Step::Cut { .. } | Step::Bump);
+    let looks_ahead =
+        matches!(step, ReleaseStep::Start | ReleaseStep::Cut { .. } | ReleaseStep::Bump);
     let mut open = releases.iter().filter(|it| it.is_open() && !looks_ahead).map(|it| it.version);
     let version = match (order.command.release, commented) {
-        (Some(Named::Exactly(version)), _) => version,
-        (Some(Named::NextOfLine(line)), _) if matches!(step, Step::Cut { .. }) => line,
-        (Some(named @ Named::NextOfLine(line)), _) => {
+        (Some(VersionName::Exactly(version)), _) => version,
+        (Some(VersionName::NextOfLine(line)), _) if matches!(step, ReleaseStep::Cut { .. }) => line,
+        (Some(named @ VersionName::NextOfLine(line)), _) => {
             let mut of_line = open.filter(|version| version.line() == line);
             match (of_line.next(), of_line.next()) {
                 (Some(one), Some(other)) => return refuse(format!("Say which: {one} or {other}.")),
@@ -78,7 +80,7 @@ pub(super) fn name_release(cx: &Context<'_>, order: &mut Order) -> Result<Versio
 /// One attempt at one order.
 struct Attempt<'a> {
     cx: &'a Context<'a>,
-    order: &'a mut Order,
+    order: &'a mut StepRequest,
     /// Stored only if `is_known`, or once a step opens it.
     release: Release,
     is_known: bool,
@@ -86,28 +88,32 @@ struct Attempt<'a> {
     dry_run: bool,
 }
 
-pub(super) fn attempt(cx: &Context<'_>, order: &mut Order, version: Version) -> Result<Progress> {
+pub(super) fn attempt(
+    cx: &Context<'_>,
+    order: &mut StepRequest,
+    version: Version,
+) -> Result<Progress> {
     let known = cx.store.release(version)?;
     let branch = cx.policy()?.release.branch_of(version)?;
     let (step, is_known) = (order.command.step.clone(), known.is_some());
     let release = known.unwrap_or_else(|| Release::new(version, branch, &order.by, cx.now()));
     // In shadow mode a checklist is still kept, for the board.
-    let dry_run = order.command.dry_run || (cx.is_shadow() && step != Step::Start);
+    let dry_run = order.command.dry_run || (cx.is_shadow() && step != ReleaseStep::Start);
     let mut attempt =
         Attempt { cx, order, release, is_known, tags: Tags::read(cx.git())?, dry_run };
     match step {
-        Step::Start => attempt.start(),
-        Step::Status => attempt.status(),
-        Step::Notes => attempt.notes(),
-        Step::Cut { next } => attempt.cut(next),
-        Step::Bump => attempt.bump(),
-        Step::Rc => attempt.candidate(),
-        Step::Finalize => attempt.finalize(),
-        Step::Publish => attempt.publish(),
-        Step::Tick { item } => attempt.tick(&item),
-        Step::Untick { item } => attempt.untick(&item),
-        Step::Override { item, reason } => attempt.overrule(&item, &reason),
-        Step::Waive { test, reason } => attempt.waive(&test, &reason),
+        ReleaseStep::Start => attempt.start(),
+        ReleaseStep::Status => attempt.status(),
+        ReleaseStep::Notes => attempt.notes(),
+        ReleaseStep::Cut { next } => attempt.cut(next),
+        ReleaseStep::Bump => attempt.bump(),
+        ReleaseStep::Rc => attempt.candidate(),
+        ReleaseStep::Finalize => attempt.finalize(),
+        ReleaseStep::Publish => attempt.publish(),
+        ReleaseStep::Tick { item } => attempt.tick(&item),
+        ReleaseStep::Untick { item } => attempt.untick(&item),
+        ReleaseStep::Override { item, reason } => attempt.overrule(&item, &reason),
+        ReleaseStep::Waive { test, reason } => attempt.waive(&test, &reason),
     }
 }
 
@@ -129,13 +135,13 @@ impl Attempt<'_> {
         if self.release.ending != Some(Ending::Finished) {
             evidence::compute(self.cx, &mut self.release, &self.tags)?;
         }
-        Ok(Outcome::of_checklist(self.release.clone()).into())
+        Ok(StepOutcome::of_checklist(self.release.clone()).into())
     }
 
     fn notes(&self) -> Result<Progress> {
         let tagged = self.tags.release(self.release.version).map(|tag| tag.commit);
         let line = self.line(tagged.map_or_else(|| self.tip(), Ok)?)?;
-        Ok(Outcome::of_notes(Notes::of_github(self.cx, line)?).into())
+        Ok(StepOutcome::of_notes(Notes::of_github(self.cx, line)?).into())
     }
 
     /// Returns a sentence that says where it is.
@@ -155,8 +161,8 @@ impl Attempt<'_> {
         Ok(self.cx.store.save_release(&self.release)?)
     }
 
-    fn line(&self, commit: Sha) -> Result<Line<'_>> {
-        Line::new(self.cx, &self.release, &self.tags, commit)
+    fn line(&self, commit: Sha) -> Result<ReleaseCommit<'_>> {
+        ReleaseCommit::new(self.cx, &self.release, &self.tags, commit)
     }
 
     fn tip(&self) -> Result<Sha> {
@@ -193,13 +199,8 @@ impl Attempt<'_> {
     }
 
     fn push(&self, push: &Push) -> Result<()> {
-        self.cx.push(push)?.or_else(|reason| {
-            refuse(format!(
-                "GitHub refused {}:\n\n{}",
-                code(&push.reference),
-                fence(&reason, "text")
-            ))
-        })
+        let PushOutcome::Rejected(reason) = self.cx.push_ref(push)? else { return Ok(()) };
+        refuse(format!("GitHub refused {}:\n\n{}", code(&push.reference), fence(&reason, "text")))
     }
 
     /// The lease is that the tag does not exist, so none is ever moved.

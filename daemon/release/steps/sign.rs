@@ -1,11 +1,13 @@
 //! `tick`, `untick` and `override`: a release owner's word on an item.
 
 use super::{Attempt, Progress, done};
-use crate::commands::nearest;
-use crate::engine::Result;
-use crate::release::order::refuse;
-use crate::release::{Finding, Item, ItemState, Question, Signature, evidence};
+use crate::config::ComputedItem;
+use crate::records::{Finding, Item, ItemState, SignOff};
+use crate::release::evidence;
+use crate::release::request::refuse;
+use crate::task::Result;
 use crate::text::markdown::{code, inline};
+use crate::text::words::nearest;
 
 impl Attempt<'_> {
     pub(super) fn tick(&mut self, key: &str) -> Result<Progress> {
@@ -27,7 +29,7 @@ impl Attempt<'_> {
 
     pub(super) fn overrule(&mut self, key: &str, reason: &str) -> Result<Progress> {
         let item = self.item(key)?;
-        if item.key == Question::Candidate.key() {
+        if item.key == ComputedItem::Candidate.key() {
             return refuse("Only the newest candidate can be released, and only from the tip.");
         }
         if item.state == ItemState::Clear {
@@ -53,18 +55,18 @@ impl Attempt<'_> {
                 nearest(key, keys.clone()).map_or_else(all, |it| format!("Did you mean `{it}`?"));
             return refuse(format!("The checklist has no item {}. {hint}", code(key)));
         };
-        if self.release.sealed(&self.tags).is_some() && item.key != Question::Blockers.key() {
+        if self.release.sealed(&self.tags).is_some() && item.key != ComputedItem::Blockers.key() {
             return refuse("The release is tagged, and its record stays as it is.");
         }
         Ok(item.clone())
     }
 
-    fn signature(&self, item: &Item, reason: Option<&str>) -> Signature {
+    fn signature(&self, item: &Item, reason: Option<&str>) -> SignOff {
         let (by, reason) = (self.order.by.clone(), reason.map(str::to_owned));
-        Signature { by, at: self.order.at, reason, covers: item.blocking_subjects() }
+        SignOff { by, at: self.order.at, reason, covers: item.blocking_subjects() }
     }
 
-    fn sign(&mut self, item: &Item, signature: Option<Signature>, state: &str) -> Result<Progress> {
+    fn sign(&mut self, item: &Item, signature: Option<SignOff>, state: &str) -> Result<Progress> {
         if self.dry_run {
             return done(format!("`{}` would be {state}", item.key).trim_end());
         }

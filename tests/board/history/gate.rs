@@ -7,8 +7,8 @@ use rusqlite::{Connection, params};
 use serde_json::json;
 use stablehand::clock::Time;
 use stablehand::config::Policy;
-use stablehand::gate::{Health, Owner, Run, RunState, Standing, Tip};
 use stablehand::ids::RunId;
+use stablehand::records::{BackportState, Health, Owner, Run, RunState, Tip};
 use stablehand_verify::fleet::Runner;
 use stablehand_verify::job::{CacheHits, LogName, TreeId};
 use stablehand_verify::matrix::{self, Lane, Plan};
@@ -45,11 +45,12 @@ impl Writer<'_> {
             let mut health = None;
             for days in (0..12).rev() {
                 let at = self.history.now - TimeDelta::hours(24 * days + seed - 7);
-                let standing = if days == seed - 6 { Standing::Failed } else { Standing::Passed };
-                let run = self.run(Owner::Tip(branch.into()), branch, &standing, at)?;
+                let gate_state =
+                    if days == seed - 6 { BackportState::Failed } else { BackportState::Passed };
+                let run = self.run(Owner::Tip(branch.into()), branch, &gate_state, at)?;
                 health = Some(Health { verdict: Verdict::Pass, run, commit: sha(seed), at });
             }
-            self.ledger.save_tip(&Tip {
+            self.scoped.save_tip(&Tip {
                 branch: branch.into(),
                 commit: sha(seed),
                 moved_at: self.history.now - TimeDelta::hours(seed),
@@ -62,16 +63,17 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Stores the run that would leave a pull request with this standing.
+    /// Stores the run that would leave a pull request with this state.
     pub fn run(
         &self,
         owner: Owner,
         branch: &str,
-        standing: &Standing,
+        gate_state: &BackportState,
         at: Time,
     ) -> anyhow::Result<RunId> {
-        let (id, lanes_total) = (self.ledger.next_run_id()?, self.plan.lanes.len());
-        let report = (*standing != Standing::Testing).then(|| self.report(id, standing, at));
+        let (id, lanes_total) = (self.scoped.next_run_id()?, self.plan.lanes.len());
+        let report =
+            (*gate_state != BackportState::Testing).then(|| self.report(id, gate_state, at));
         let name = format!("gpu.barrier{}", self.history.suffix);
         let (lane, errors) = (self.plan.lanes[1].name.clone(), vec!["error: it hung".into()]);
         let first_regression = Some(Regression { lane, name, errors });
@@ -106,18 +108,19 @@ impl Writer<'_> {
         };
         let head =
             Revision { repository: "".into(), commit: String::new(), tree: TreeId(run.tree.0) };
-        self.ledger
+        self.scoped
             .add_run(&run, &RunSpec::new(run.key.clone(), "", branch, self.plan.clone(), head))?;
         if let Some(report) = report {
-            self.ledger.forget_spec(id)?;
-            self.ledger.save_report(id, &report)?;
+            self.scoped.forget_spec(id)?;
+            self.scoped.save_report(id, &report)?;
         }
         Ok(id)
     }
 
-    fn report(&self, id: RunId, standing: &Standing, at: Time) -> Report {
-        let fails =
-            |lane: &Lane| *standing == Standing::Failed && lane.name.as_str().contains("h100");
+    fn report(&self, id: RunId, gate_state: &BackportState, at: Time) -> Report {
+        let fails = |lane: &Lane| {
+            *gate_state == BackportState::Failed && lane.name.as_str().contains("h100")
+        };
         let (mut lanes, mut jobs, mut failures) = (Vec::new(), Vec::new(), Vec::new());
         let (mut tests, mut builds) = (TestCounts::default(), Vec::new());
         for (place, lane) in (0..).zip(&self.plan.lanes) {

@@ -8,16 +8,17 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 use serde_json::json;
-use stablehand::backport::request::{Moment, Preview, Work};
-use stablehand::backport::{ConflictRecord, Offer, Request, Resolution, State};
 use stablehand::board::{Board, Mode};
 use stablehand::clock::{Clock, Time};
-use stablehand::gate::{Backport, Clearance, Link, Owner, Standing};
+use stablehand::config::ComputedItem;
 use stablehand::git::Comparison;
-use stablehand::github::Outcome;
+use stablehand::github::CheckOutcome;
 use stablehand::ids::{InstallationId, Number, RepositoryId, RequestId, Sha};
-use stablehand::release::{Finding, Item, ItemState, Question, Release, Signature, Tag};
-use stablehand::store::{KnownPull, Ledger, PullState, Repository, Store};
+use stablehand::records::{
+    Backport, BackportState, ConflictRecord, Finding, Item, ItemState, Link, Offer, Owner, Preview,
+    Release, Request, RequestState, Resolution, SignOff, Tag, Transition, TrustReason, Work,
+};
+use stablehand::store::{KnownPull, PullState, Repository, RepositoryStore, Store};
 use stablehand::templates::Templates;
 use stablehand::web::board::{Access, Site, router};
 use stablehand_verify::matrix::Plan;
@@ -51,7 +52,7 @@ pub struct History<'a> {
 
 struct Writer<'a> {
     history: &'a History<'a>,
-    ledger: Ledger<'a>,
+    scoped: RepositoryStore<'a>,
     plan: Plan,
 }
 
@@ -70,7 +71,7 @@ impl History<'_> {
         let (database, gate) = (data.join("stablehand.db"), data.join("gate"));
         let store = Store::open(&database)?;
         let writer =
-            Writer { history: self, ledger: store.ledger(REPOSITORY), plan: gate::plan()? };
+            Writer { history: self, scoped: store.scoped(REPOSITORY), plan: gate::plan()? };
         store.atomically(|| {
             store.save_repository(&Repository {
                 id: REPOSITORY,
@@ -106,19 +107,19 @@ impl Writer<'_> {
                 title: format!("{} {}{suffix}", CHANGES[row % 7], PARTS[row * 3 % 5]),
                 at: now - TimeDelta::minutes(14 + (left * left.min(40) * 9) as i64),
             };
-            let (state, standing) = if left < open { it.open(left) } else { it.ended(index) };
+            let (state, gate_state) = if left < open { it.open(left) } else { it.ended(index) };
             self.pull(it.source, &it.title, ["contributor", "maintainer"][row % 2], it.at)?;
-            let by_hand = standing.is_some() && index % 9 == 4;
+            let by_hand = gate_state.is_some() && index % 9 == 4;
             if !by_hand {
-                self.request(&it, state, standing.is_some())?;
+                self.request(&it, state, gate_state.is_some())?;
             }
-            standing.map(|standing| self.backport(&it, standing, by_hand)).transpose()?;
+            gate_state.map(|gate_state| self.backport(&it, gate_state, by_hand)).transpose()?;
         }
         Ok(())
     }
 
     fn pull(&self, number: Number, title: &str, author: &str, at: Time) -> anyhow::Result<()> {
-        Ok(self.ledger.save_pull(&KnownPull {
+        Ok(self.scoped.save_pull(&KnownPull {
             number,
             title: title.into(),
             author: author.into(),
@@ -133,7 +134,7 @@ impl Writer<'_> {
         })?)
     }
 
-    fn request(&self, it: &Backported, state: State, has_pull: bool) -> anyhow::Result<()> {
+    fn request(&self, it: &Backported, state: RequestState, has_pull: bool) -> anyhow::Result<()> {
         let mut request = Request {
             id: it.id,
             repository: REPOSITORY,
@@ -147,19 +148,19 @@ impl Writer<'_> {
             renewed_at: None,
             confirmed: Vec::new(),
             rank: it.id.0,
-            state: State::Asked,
-            timeline: vec![Moment { at: it.at, state: State::Asked }],
+            state: RequestState::Asked,
+            timeline: vec![Transition { at: it.at, state: RequestState::Asked }],
             notes: (it.id.0 % 6 == 0).then(|| "`a.h` was renamed.".into()).into_iter().collect(),
             work: Work { pull: has_pull.then_some(it.pull), ..Work::default() },
         };
-        let conflicted = state == State::Conflict || (state.is_ending() && it.id.0 % 6 == 0);
+        let conflicted = state == RequestState::Conflict || (state.is_ending() && it.id.0 % 6 == 0);
         let steps = [
-            conflicted.then_some(State::Conflict),
-            has_pull.then_some(State::Open { pull: it.pull }),
+            conflicted.then_some(RequestState::Conflict),
+            has_pull.then_some(RequestState::Open { pull: it.pull }),
         ];
         steps.into_iter().flatten().for_each(|step| request.enter(step, it.at));
         request.enter(state, it.at + TimeDelta::minutes(13));
-        self.ledger.save_request(&request)?;
+        self.scoped.save_request(&request)?;
         if conflicted { self.conflict(&request) } else { Ok(()) }
     }
 
@@ -180,7 +181,7 @@ impl Writer<'_> {
             "size": { "files": 2, "added": 9, "removed": 11 },
         }]);
         let resolution = Resolution { at: request.changed_at(), state: request.state.clone() };
-        Ok(self.ledger.save_conflict(&ConflictRecord {
+        Ok(self.scoped.save_conflict(&ConflictRecord {
             request: request.id,
             sources: request.sources.clone(),
             target: request.target.clone(),
@@ -191,11 +192,16 @@ impl Writer<'_> {
             offer: (request.id.0 % 2 == 1)
                 .then(|| Offer { branch: BRANCHES[1].into(), commits: vec![sha(5)] }),
             opened_at: request.asked_at(),
-            resolution: (request.state != State::Conflict).then_some(resolution),
+            resolution: (request.state != RequestState::Conflict).then_some(resolution),
         })?)
     }
 
-    fn backport(&self, it: &Backported, standing: Standing, by_hand: bool) -> anyhow::Result<()> {
+    fn backport(
+        &self,
+        it: &Backported,
+        gate_state: BackportState,
+        by_hand: bool,
+    ) -> anyhow::Result<()> {
         self.pull(it.pull, &it.title, "maintainer", it.at)?;
         let differs = json!({ "result": "differs", "files": [{
             "path": "include/kernels/dispatch.cuh",
@@ -205,19 +211,19 @@ impl Writer<'_> {
         }]});
         let reason = format!("The node is at fault{}", self.history.suffix);
         let waiver = Waiver { test: "gpu.warp_match".into(), by: "owner".into(), reason };
-        Ok(self.ledger.save_backport(&Backport {
+        Ok(self.scoped.save_backport(&Backport {
             pull: it.pull,
             target: it.target.into(),
             head: sha(it.pull.0),
             draft: false,
             opened_at: it.at,
             noted_at: it.at,
-            clearance: Some(if by_hand {
-                Clearance::Pushed { by: "maintainer".into() }
+            trust: Some(if by_hand {
+                TrustReason::Pushed { by: "maintainer".into() }
             } else {
-                Clearance::OwnCommit
+                TrustReason::OwnCommit
             }),
-            vouched: true,
+            maintainer_backed: true,
             links: vec![Link { source: it.source, proven: true }],
             comparison: Some(if by_hand {
                 serde_json::from_value(differs)?
@@ -226,11 +232,11 @@ impl Writer<'_> {
             }),
             linked_from: String::new(),
             rank: it.id.0,
-            run: Some(self.run(Owner::Pull(it.pull), it.target, &standing, it.at)?),
-            standing,
+            run: Some(self.run(Owner::Pull(it.pull), it.target, &gate_state, it.at)?),
+            state: gate_state,
             rerun: None,
             waivers: by_hand.then_some(waiver).into_iter().collect(),
-            outside: [("Windows build".into(), Outcome::Passed)].into(),
+            outside: [("Windows build".into(), CheckOutcome::Passed)].into(),
             owner_approved: false,
             gave_way_at: None,
         })?)
@@ -242,16 +248,16 @@ impl Writer<'_> {
         let mut release =
             Release::new("3.10.1".parse().unwrap(), BRANCHES[0].into(), "owner", opened);
         let findings = |question| match question {
-            Question::Blockers => {
+            ComputedItem::Blockers => {
                 vec![Finding::blocker("#995", format!("is open: Wrong sums on sm_90{suffix}"))]
             }
-            Question::Backports => {
+            ComputedItem::Backports => {
                 vec![Finding::blocker("#1100", "conflicts; maintainer asked for it")]
             }
-            Question::Versions => vec![Finding::note("version.h", "says 3.10.1")],
+            ComputedItem::Versions => vec![Finding::note("version.h", "says 3.10.1")],
             _ => Vec::new(),
         };
-        let computed = Question::ALL.map(|question| question.answer(Some(findings(question))));
+        let computed = ComputedItem::ALL.map(|question| question.answer(Some(findings(question))));
         release.checklist.items = computed.into();
         release.checklist.items.push(Item::manual(
             "docs",
@@ -259,34 +265,39 @@ impl Writer<'_> {
             ItemState::Blocked,
         ));
         let (reason, covers) = (Some(format!("Known, and old{suffix}")), ["#995".into()].into());
-        let given = Signature { by: "owner".into(), at: now, reason, covers };
+        let given = SignOff { by: "owner".into(), at: now, reason, covers };
         release.checklist.items[3] = release.checklist.items[3].clone().signed(Some(&given));
         release.candidate = Some(Tag { name: "v3.10.1-rc1".into(), commit: sha(10) });
         (release.issue, release.checklist.commit) = (Some(Number(996)), Some(sha(10)));
-        Ok(self.ledger.save_release(&release)?)
+        Ok(self.scoped.save_release(&release)?)
     }
 }
 
 impl Backported {
-    fn open(&self, place: usize) -> (State, Option<Standing>) {
-        let gated = |standing| (State::Open { pull: self.pull }, Some(standing));
+    fn open(&self, place: usize) -> (RequestState, Option<BackportState>) {
+        let gated = |gate_state| (RequestState::Open { pull: self.pull }, Some(gate_state));
         match place % 10 {
-            0 | 1 => gated(Standing::Testing),
-            2 => (State::AwaitingMerge { preview: Preview::Clean }, None),
-            3 | 7 => gated(Standing::Passed),
-            4 => gated(Standing::Failed),
-            5 | 9 => (State::Conflict, None),
-            6 => gated(Standing::Stale),
-            _ => (State::Reverted { by: sha(4) }, None),
+            0 | 1 => gated(BackportState::Testing),
+            2 => (RequestState::AwaitingMerge { preview: Preview::Clean }, None),
+            3 | 7 => gated(BackportState::Passed),
+            4 => gated(BackportState::Failed),
+            5 | 9 => (RequestState::Conflict, None),
+            6 => gated(BackportState::Stale),
+            _ => (RequestState::Reverted { by: sha(4) }, None),
         }
     }
 
-    fn ended(&self, index: usize) -> (State, Option<Standing>) {
+    fn ended(&self, index: usize) -> (RequestState, Option<BackportState>) {
         let commit = sha(-self.pull.0);
         match index % 20 {
-            7 => (State::Withdrawn { reason: "the label was removed".into() }, None),
-            13 => (State::Present { commit: Some(commit), reason: "a trailer".into() }, None),
-            _ => (State::Landed { pull: self.pull, commit }, Some(Standing::Landed { commit })),
+            7 => (RequestState::Withdrawn { reason: "the label was removed".into() }, None),
+            13 => {
+                (RequestState::Present { commit: Some(commit), reason: "a trailer".into() }, None)
+            }
+            _ => (
+                RequestState::Landed { pull: self.pull, commit },
+                Some(BackportState::Landed { commit }),
+            ),
         }
     }
 }

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 use fake_github::Repo;
 use git2::Oid;
 use stablehand::ids::RepositoryId;
-use stablehand::store::{Ledger, Store};
+use stablehand::store::{RepositoryStore, Store};
 use stablehand_verify::job::{JobFolder, JobSpec, Outcome, Work};
 
 use super::deeds::Deeds;
@@ -108,8 +108,8 @@ impl Oracle {
         Ok(())
     }
 
-    fn ledger<'a>(&self, store: &'a Store) -> Ledger<'a> {
-        store.ledger(RepositoryId(self.repo.id().cast_signed()))
+    fn scoped<'a>(&self, store: &'a Store) -> RepositoryStore<'a> {
+        store.scoped(RepositoryId(self.repo.id().cast_signed()))
     }
 
     fn note_job(&mut self, deeds: &Deeds, tree: Oid, job: &JobFolder) -> Verdict {

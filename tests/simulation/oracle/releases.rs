@@ -47,7 +47,7 @@ impl Oracle {
         let (steps, replies) =
             (steps.len(), planning.map_or(0, |it| self.repo.bot_comments(it).len()));
         require!(steps == replies, "lost", "{steps} release steps have {replies} replies");
-        let open = self.ledger(store).open_release_orders().unwrap();
+        let open = self.scoped(store).open_release_orders().unwrap();
         require!(open.is_empty(), "lost", "a release step never ends: {open:?}");
         Ok(())
     }

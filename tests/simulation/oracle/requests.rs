@@ -1,9 +1,9 @@
 //! Every request has exactly one pull request, conflict record or stated ending.
 
 use fake_github::{PullRequest, State as PullState};
-use stablehand::backport::{Request, State};
 use stablehand::ids::Number;
-use stablehand::store::{Ledger, Store};
+use stablehand::records::{Request, RequestState};
+use stablehand::store::{RepositoryStore, Store};
 
 use super::{Oracle, Verdict, require};
 use crate::simulation::deeds::{Change, Deeds, Wish, Word};
@@ -12,18 +12,20 @@ use crate::simulation::project;
 
 impl Oracle {
     pub(super) fn requests_are_served(&self, deeds: &Deeds, store: &Store) -> Verdict {
-        let ledger = self.ledger(store);
+        let scoped = self.scoped(store);
         for (&(source, target), wish) in &deeds.wishes {
             let change = deeds.changes.iter().find(|change| change.pull == source).unwrap();
-            let mut requests = ledger.requests_of(Number(source.cast_signed())).unwrap();
+            let mut requests = scoped.requests_of(Number(source.cast_signed())).unwrap();
             requests.retain(|request| request.target == target);
             let name = format!("#{source} to {target}");
             let live = requests.iter().filter(|request| request.is_live()).count();
             require!(live <= 1, "once", "{name} has {live} live requests");
             let request = requests.iter().max_by_key(|request| (request.is_live(), request.id));
             let state = request.map(|request| &request.state);
-            let is_dropped =
-                matches!(state, None | Some(State::Withdrawn { .. } | State::Refused { .. }));
+            let is_dropped = matches!(
+                state,
+                None | Some(RequestState::Withdrawn { .. } | RequestState::Refused { .. })
+            );
             match wish.last_word() {
                 Word::Wanted => {
                     require!(!is_dropped, "lost", "{name} is wanted, and is {state:?}");
@@ -35,7 +37,7 @@ impl Oracle {
             }
             self.pulls_are_accounted_for(deeds, (source, target), wish, live)?;
             if let Some(request) = request {
-                self.claim_is_true(change, request, ledger)?;
+                self.claim_is_true(change, request, scoped)?;
             }
         }
         for &command in &deeds.commands {
@@ -73,7 +75,12 @@ impl Oracle {
     }
 
     /// Tests what the daemon says of a request, and that it has told the source's pull request.
-    fn claim_is_true(&self, change: &Change, request: &Request, ledger: Ledger) -> Verdict {
+    fn claim_is_true(
+        &self,
+        change: &Change,
+        request: &Request,
+        scoped: RepositoryStore,
+    ) -> Verdict {
         let (repo, target, path) = (&self.repo, &request.target, project::path(&change.test));
         let landed = repo.pull(change.pull).merge_commit;
         let has_it = |revision: &str| repo.file(revision, &path).is_some();
@@ -81,38 +88,43 @@ impl Oracle {
         let comments = repo.bot_comments(change.pull);
         let conflicts = || {
             landed.as_ref().is_some_and(|landed| self.trees.conflicts(landed, target))
-                && ledger.conflict(request.id).unwrap().is_some_and(|it| it.resolution.is_none())
+                && scoped.conflict(request.id).unwrap().is_some_and(|it| it.resolution.is_none())
         };
         let (kind, is_true, words) = match &request.state {
-            State::AwaitingMerge { .. } => ("awaiting", landed.is_none(), "after the merge".into()),
-            State::Open { pull: number } => {
+            RequestState::AwaitingMerge { .. } => {
+                ("awaiting", landed.is_none(), "after the merge".into())
+            }
+            RequestState::Open { pull: number } => {
                 let pull = pull(number);
                 let serves = pull.state == PullState::Open && pull.base == *target;
                 ("open", serves && has_it(&pull.head_sha), format!("#{number} "))
             }
-            State::Landed { pull: number, .. } => {
+            RequestState::Landed { pull: number, .. } => {
                 let is_true = pull(number).merge_commit.is_some() && has_it(target);
                 ("landed", is_true, format!("Landed in #{number} "))
             }
-            State::Present { .. } => ("present", has_it(target), "Already present".into()),
-            State::ProbablyPresent { .. } => ("held", has_it(target), "Probably present".into()),
-            State::Reverted { .. } => ("held", change.is_reverted, "reverted".into()),
-            State::Conflict => {
+            RequestState::Present { .. } => ("present", has_it(target), "Already present".into()),
+            RequestState::ProbablyPresent { .. } => {
+                ("held", has_it(target), "Probably present".into())
+            }
+            RequestState::Reverted { .. } => ("held", change.is_reverted, "reverted".into()),
+            RequestState::Conflict => {
                 let advice = format!("`{target}` has a conflict");
                 let told = comments.iter().filter(|body| body.contains(&advice)).count();
                 ("conflict", conflicts() && told == 1, "Conflict".into())
             }
-            State::Waiting { on } => {
+            RequestState::Waiting { on } => {
                 let is_coming = |source: &Number| {
-                    let others = ledger.requests_of(*source).unwrap();
+                    let others = scoped.requests_of(*source).unwrap();
                     others.iter().any(|other| other.is_live() && other.target == *target)
                 };
                 ("waiting", conflicts() && on.iter().any(is_coming), "Waiting for".into())
             }
-            State::Withdrawn { .. } => ("withdrawn", true, "Withdrawn".into()),
-            State::Asked | State::Stuck { .. } | State::Shadowed { .. } | State::Refused { .. } => {
-                ("unserved", false, String::new())
-            }
+            RequestState::Withdrawn { .. } => ("withdrawn", true, "Withdrawn".into()),
+            RequestState::Asked
+            | RequestState::Stuck { .. }
+            | RequestState::Shadowed { .. }
+            | RequestState::Refused { .. } => ("unserved", false, String::new()),
         };
         let name = format!("#{} to {target} is {:?}", change.pull, request.state);
         self.trace.note(kind, &name);

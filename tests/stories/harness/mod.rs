@@ -165,7 +165,7 @@ impl Story {
             self.github.webhooks().settle();
             let soon = chrono::Utc::now() + Duration::from_secs(5);
             let repositories = store.repositories().unwrap();
-            repositories.iter().all(|known| store.ledger(known.id).live_runs().unwrap().is_empty())
+            repositories.iter().all(|known| store.scoped(known.id).live_runs().unwrap().is_empty())
                 && store.next_due().unwrap().is_none_or(|due| due > soon)
         };
         // Twice, because the daemon's last write may have caused a webhook.
@@ -253,8 +253,8 @@ impl Story {
 
     /// How many runs were started for a pull request.
     pub fn runs(&self, pull: u64) -> usize {
-        let owner = stablehand::gate::Owner::Pull(stablehand::ids::Number(pull.cast_signed()));
-        self.store().ledger(self.repository_id()).runs_of(&owner).unwrap().len()
+        let owner = stablehand::records::Owner::Pull(stablehand::ids::Number(pull.cast_signed()));
+        self.store().scoped(self.repository_id()).runs_of(&owner).unwrap().len()
     }
 }
 

@@ -1,0 +1,64 @@
+//! What to do about the approved backport at the head of a branch's queue. Pure.
+
+use std::time::Duration;
+
+use crate::clock::Time;
+use crate::github::CheckOutcome;
+use crate::records::{Backport, BackportState};
+use crate::task::WakeAt;
+
+pub const BETWEEN_TRIES: Duration = Duration::from_mins(15);
+/// How long the others wait behind a pull request whose outside checks have not reported.
+const OUTSIDE_PATIENCE: Duration = Duration::from_hours(3);
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Action {
+    Wait(WakeAt),
+    /// Let the others go first.
+    StepAside,
+    Merge,
+}
+
+pub fn decide(next: &Backport, run_started: Time, now: Time) -> Action {
+    if !matches!(next.state, BackportState::Passed | BackportState::WaitingForChecks) {
+        return Action::Wait(None);
+    }
+    let next_try = next.gave_way_at.map(|at| at + BETWEEN_TRIES).filter(|&at| now < at);
+    let is_green = next.state == BackportState::Passed
+        && next.outside.values().all(|outcome| *outcome == CheckOutcome::Passed);
+    let overdue_at = run_started + OUTSIDE_PATIENCE;
+    match next_try {
+        Some(_) => Action::Wait(next_try),
+        None if is_green => Action::Merge,
+        None if now < overdue_at => Action::Wait(Some(overdue_at)),
+        None => Action::StepAside,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::records::samples::{backport, minute};
+
+    #[test]
+    fn only_a_green_backport_merges_and_a_silent_check_holds_the_queue_for_a_while() {
+        use BackportState::{Passed, Stale, Testing, WaitingForChecks};
+        use CheckOutcome::{Failed, Pending};
+        for (state, outside, gave_way, now, expected) in [
+            (Passed, None, None, 1, Action::Merge),
+            (Passed, Some(CheckOutcome::Passed), None, 999, Action::Merge),
+            (Testing, None, None, 1, Action::Wait(None)),
+            (Stale, None, None, 1, Action::Wait(None)),
+            (Passed, Some(Failed), None, 1, Action::Wait(Some(minute(180)))),
+            (WaitingForChecks, Some(Pending), None, 179, Action::Wait(Some(minute(180)))),
+            (WaitingForChecks, Some(Pending), None, 180, Action::StepAside),
+            (Passed, None, Some(10), 24, Action::Wait(Some(minute(25)))),
+            (Passed, None, Some(10), 25, Action::Merge),
+        ] {
+            let outside = outside.map(|outcome| ("ci".into(), outcome)).into_iter().collect();
+            let next =
+                Backport { state, outside, gave_way_at: gave_way.map(minute), ..backport(1) };
+            assert_eq!(decide(&next, minute(0), minute(now)), expected, "{next:?} at {now}");
+        }
+    }
+}

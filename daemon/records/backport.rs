@@ -1,0 +1,145 @@
+//! The record of a pull request into a maintenance branch, whoever made it.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use stablehand_verify::verdict::Waiver;
+
+use crate::clock::Time;
+use crate::git::{Comparison, Marker};
+use crate::github::{CheckOutcome, Pull};
+use crate::ids::{Number, RunId, Sha};
+
+/// All of it is about one head: a push starts a new record.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Backport {
+    pub pull: Number,
+    pub target: String,
+    pub head: Sha,
+    pub draft: bool,
+    pub opened_at: Time,
+    /// It has had this head and target since then at the latest, by GitHub's clock.
+    pub noted_at: Time,
+    #[serde(rename = "standing")]
+    pub state: BackportState,
+    #[serde(rename = "clearance")]
+    pub trust: Option<TrustReason>,
+    /// Its head is trusted, or a maintainer or an installed App opened it.
+    #[serde(rename = "vouched")]
+    pub maintainer_backed: bool,
+    pub links: Vec<Link>,
+    /// How it compares with its sources.
+    pub comparison: Option<Comparison>,
+    /// A digest of what the links were worked out from.
+    pub linked_from: String,
+    /// Its place in the order of landing: see [`super::Request::rank`].
+    pub rank: i64,
+    /// The latest on this head.
+    pub run: Option<RunId>,
+    pub rerun: Option<Rerun>,
+    pub waivers: Vec<Waiver>,
+    /// The other systems' checks that matter, once the gate's own run has passed.
+    pub outside: BTreeMap<String, CheckOutcome>,
+    pub owner_approved: bool,
+    /// When it last had its turn and could not be merged, so that others go first.
+    pub gave_way_at: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum BackportState {
+    New,
+    Markers {
+        markers: Vec<Marker>,
+    },
+    MergeConflict {
+        paths: Vec<String>,
+    },
+    NoChange,
+    /// A check belongs to a commit, so it could not tell the two pull requests apart.
+    SharedHead {
+        with: Number,
+    },
+    Unplannable {
+        reason: String,
+    },
+    NeedsApproval,
+    Testing,
+    Failed,
+    Incomplete,
+    /// It passed on an earlier tip of the target, or under an earlier policy.
+    Stale,
+    WaitingForChecks,
+    ChecksFailed,
+    Passed,
+    Landed {
+        commit: Sha,
+    },
+    Closed,
+}
+
+/// Why a head may run on the fleet.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum TrustReason {
+    OwnCommit,
+    Pushed { by: String },
+    Approved { by: String },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub source: Number,
+    /// By a trailer or an equal patch, where a title only claims.
+    pub proven: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rerun {
+    FailedLanes,
+    Full,
+}
+
+impl Backport {
+    pub fn new(pull: &Pull) -> Self {
+        Self {
+            pull: pull.number,
+            target: pull.base.branch.clone(),
+            head: pull.head.sha,
+            draft: pull.draft,
+            opened_at: pull.created_at,
+            noted_at: pull.updated_at,
+            state: BackportState::New,
+            trust: None,
+            maintainer_backed: false,
+            links: Vec::new(),
+            comparison: None,
+            linked_from: String::new(),
+            rank: i64::MAX,
+            run: None,
+            rerun: None,
+            waivers: Vec::new(),
+            outside: BTreeMap::new(),
+            owner_approved: false,
+            gave_way_at: None,
+        }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !matches!(self.state, BackportState::Landed { .. } | BackportState::Closed)
+    }
+
+    /// Notes that another run is wanted. False if the head may not run at all.
+    pub(crate) fn request_rerun(&mut self, rerun: Rerun) -> bool {
+        let may_run = self.state != BackportState::NeedsApproval || self.trust.is_some();
+        if may_run {
+            self.rerun = self.rerun.max(Some(rerun));
+        }
+        may_run
+    }
+
+    pub fn link_to(&self, source: Number) -> Option<Link> {
+        self.links.iter().find(|link| link.source == source).copied()
+    }
+}

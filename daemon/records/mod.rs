@@ -1,0 +1,27 @@
+//! What the store keeps, as plain data. The code that acts on a record is its subject's.
+//!
+//! Records are stored as JSON: a renamed field keeps its spelling, and a new one has a default.
+
+mod backport;
+mod checklist;
+mod conflict;
+mod notes;
+mod release;
+mod request;
+mod run;
+#[cfg(test)]
+pub(crate) mod samples;
+mod step;
+mod subject;
+mod tip;
+
+pub use backport::{Backport, BackportState, Link, Rerun, TrustReason};
+pub use checklist::{Checklist, Finding, Item, ItemState, SignOff};
+pub use conflict::{ConflictRecord, Offer, Resolution};
+pub use notes::{Group, Notes, NotesEntry};
+pub use release::{Ending, Finalized, Release, ReleasePage, Stage, Tag};
+pub use request::{Options, Preview, Request, RequestState, Transition, Work};
+pub use run::{Owner, Run, RunState};
+pub use step::{Command, ReleaseStep, StepOutcome, StepRequest, StepStatus};
+pub use subject::{Queue, Subject};
+pub use tip::{Health, Tip};

@@ -1,0 +1,60 @@
+//! The daemon's record of a run.
+
+use serde::{Deserialize, Serialize};
+use stablehand_verify::run::{self as engine, Progress, Purpose};
+use stablehand_verify::verdict::{Scope, Verdict};
+
+use crate::clock::Time;
+use crate::ids::{Number, RunId, Sha};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub id: RunId,
+    /// The gate's name for it, which stays unique when the database is restored.
+    pub key: engine::RunId,
+    pub owner: Owner,
+    pub branch: String,
+    pub head: Sha,
+    pub base: Option<Sha>,
+    /// What is tested: for a pull request, the result of merging it.
+    pub tree: Sha,
+    pub scope: Scope,
+    pub purpose: Purpose,
+    /// Its head needed approval, so it proves nothing else.
+    pub isolated: bool,
+    pub created_at: Time,
+    pub state: RunState,
+}
+
+/// Who is woken when the run has news.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Owner {
+    Pull(Number),
+    Tip(String),
+    /// By its version.
+    Release(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "kind")]
+pub enum RunState {
+    Running { progress: Progress },
+    Cancelling,
+    Cancelled,
+    Done { verdict: Verdict, at: Time },
+}
+
+impl Run {
+    pub fn is_live(&self) -> bool {
+        matches!(self.state, RunState::Running { .. } | RunState::Cancelling)
+    }
+
+    pub fn verdict(&self) -> Option<Verdict> {
+        if let RunState::Done { verdict, .. } = self.state { Some(verdict) } else { None }
+    }
+
+    pub fn passed(&self) -> bool {
+        self.verdict() == Some(Verdict::Pass)
+    }
+}

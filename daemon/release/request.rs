@@ -1,0 +1,50 @@
+//! A step that somebody asked for. It is stored first, and carried out by the repository's task.
+
+use serde_json::json;
+
+use crate::records::{Command, StepRequest, Subject};
+use crate::store::{self, RepositoryStore};
+use crate::task::{CommandResult, Context, Invocation, Refusal, Result};
+
+/// Why a step cannot be taken as things stand, in Markdown. It ends the step, where any other
+/// error has it tried again.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refused(pub String);
+
+pub(super) fn refuse<T>(reason: impl Into<String>) -> Result<T> {
+    Err(Refused(reason.into()).into())
+}
+
+impl StepRequest {
+    pub fn enqueue(&self, scoped: RepositoryStore<'_>) -> store::Result<()> {
+        scoped.atomically(|| {
+            scoped.save_release_order(self)?;
+            scoped.wake(&Subject::Releases, self.at)
+        })
+    }
+}
+
+/// Stores what a `/release` comment asks for. It runs in a transaction, so it calls no one.
+pub(crate) fn request_step(
+    cx: &Context<'_>,
+    invocation: &Invocation,
+    by_owner: bool,
+    arguments: &str,
+) -> CommandResult<()> {
+    let Some(command) = Command::parse(arguments)? else {
+        let help = cx.render("release/help.md", &json!({}))?;
+        return Ok(cx.post(invocation.issue, &format!("reply {}", invocation.event), &help)?);
+    };
+    if command.changes_anything() && !by_owner {
+        return Refusal::new(if invocation.edited {
+            "It is not taken from an edited comment. Post it again."
+        } else {
+            "Only a release owner can take this step."
+        })
+        .into();
+    }
+    let order =
+        StepRequest::new(invocation.event.clone(), command, invocation.by.clone(), cx.now());
+    Ok(StepRequest { issue: Some(invocation.issue), ..order }.enqueue(cx.store)?)
+}

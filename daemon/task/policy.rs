@@ -1,0 +1,61 @@
+//! Reads the policy from the default branch.
+
+use std::sync::Arc;
+
+use super::{Context, Result, TaskError};
+use crate::config::{ConfigError, POLICY_PATH, Policy};
+use crate::git;
+use crate::ids::Sha;
+
+const ALERT: &str = "policy";
+const LAST_GOOD: &str = "policy";
+
+/// The default branch's policy or, while that is broken, the last good one.
+pub(super) fn in_force(cx: &Context<'_>) -> Result<Arc<Policy>> {
+    let tip = cx.tip(&cx.repository.default_branch);
+    if let Some((_, policy)) =
+        cx.cache(|cache| cache.policy.clone()).filter(|(read, _)| *read == tip)
+    {
+        return Ok(policy);
+    }
+    let file = tip.map(|tip| file_at(cx, tip)).transpose()?.flatten();
+    let last_good: Option<String> = cx.store.mark(LAST_GOOD)?;
+    let had_one = last_good.as_ref().is_some_and(|text| !text.is_empty());
+    let policy = match (parse(file.as_deref(), had_one), last_good) {
+        (Ok(policy), last_good) => {
+            let text = String::from_utf8(file.unwrap_or_default())?;
+            if last_good.as_ref() != Some(&text) {
+                cx.wake_all()?;
+                cx.store.set_mark(LAST_GOOD, &text)?;
+            }
+            cx.store.retry_failed_now(cx.now())?;
+            cx.store.clear(ALERT)?;
+            policy
+        }
+        (Err(error), Some(last_good)) => {
+            let message = format!("{error}. The last good policy stays in force.");
+            cx.store.raise(ALERT, &message, cx.now())?;
+            Policy::parse(POLICY_PATH, last_good.as_bytes())?
+        }
+        // Guessing could refuse a request for good. Waiting loses nothing.
+        (Err(error), None) => {
+            return Err(TaskError::Operator(format!("{error}. Requests wait for a fix.")));
+        }
+    };
+    let policy = Arc::new(policy);
+    cx.cache(|cache| cache.policy = Some((tip, policy.clone())));
+    Ok(policy)
+}
+
+/// A file that goes missing may be an accident, and the defaults would refuse requests for good.
+pub fn parse(file: Option<&[u8]>, had_one: bool) -> Result<Policy, ConfigError> {
+    if file.is_none() && had_one {
+        let message = "the file is gone; to return to the defaults, leave an empty one";
+        return Err(ConfigError::new(POLICY_PATH, message));
+    }
+    Policy::parse(POLICY_PATH, file.unwrap_or_default())
+}
+
+pub fn file_at(cx: &Context<'_>, commit: Sha) -> Result<Option<Vec<u8>>> {
+    Ok(git::read_file(cx.git(), commit.0, POLICY_PATH)?)
+}
