@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use http::{Request, StatusCode, Uri, header};
-use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
+use http::{StatusCode, Uri};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use ureq::tls::{RootCerts, TlsConfig};
 
 use super::{Context, Result, TaskError, WakeAt};
 use crate::clock::Time;
@@ -65,21 +64,24 @@ pub fn send_announcement(cx: &Context<'_>, key: &str) -> Result<WakeAt> {
     Ok(None)
 }
 
-/// Octocrab serves as a plain HTTPS client here, with no credential.
 fn post(address: Uri, text: &str) -> anyhow::Result<StatusCode> {
-    let request = Request::post(address)
-        .header(header::CONTENT_TYPE, "application/json")
-        .body(serde_json::to_vec(&json!({ "text": text }))?)?;
-    let sending = async {
-        let client = Octocrab::builder().add_retry_config(RetryConfig::None).build()?;
-        anyhow::Ok(client.execute(request).await?.status())
-    };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let cause = match runtime.block_on(async { tokio::time::timeout(TIMEOUT, sending).await }) {
-        Ok(Ok(status)) => return Ok(status),
-        // Only the root, since the errors around it may quote the address, which is a secret.
-        Ok(Err(error)) => error.root_cause().to_string(),
-        Err(elapsed) => elapsed.to_string(),
-    };
-    anyhow::bail!("cannot reach the announcement webhook: {cause}")
+    let client = ureq::Agent::config_builder()
+        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+        .timeout_global(Some(TIMEOUT))
+        .http_status_as_error(false)
+        // A redirected POST arrives as a GET, whose success would say nothing.
+        .max_redirects(0)
+        .build()
+        .new_agent();
+    let secret = address.path().to_owned();
+    match client.post(address).send_json(json!({ "text": text })) {
+        Ok(reply) => Ok(reply.status()),
+        Err(error) => {
+            let mut cause = error.to_string();
+            if secret != "/" {
+                cause = cause.replace(&secret, "/…");
+            }
+            anyhow::bail!("cannot reach the announcement webhook: {cause}")
+        }
+    }
 }
