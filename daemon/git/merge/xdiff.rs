@@ -3,6 +3,10 @@
 //! git merges with the histogram diff. Myers' diff, which is all that libgit2 offers, lines up
 //! repeated lines differently, and so can give another clean result. libgit2 does link git's whole
 //! xdiff library, so this calls its entry point, declared as in `deps/xdiff/xdiff.h`.
+//! gitoxide's histogram merge is public, but calls some merges clean that git does not.
+//!
+//! Any release of libgit2 may change that header, so `Cargo.toml` pins `libgit2-sys` exactly.
+//! Before raising it, compare `mmfile_t`, `xpparam_t`, `xmparam_t` and the constants with these.
 #![expect(unsafe_code, reason = "no safe interface reaches xdiff's histogram merge")]
 
 use std::ffi::{c_char, c_int, c_long, c_ulong, c_void};
@@ -114,5 +118,25 @@ fn take(buffer: Buffer) -> Vec<u8> {
         let text = std::slice::from_raw_parts(ptr.cast::<u8>(), len).to_vec();
         libgit2_sys::git_merge_file_result_free(&mut owner);
         text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each letter is a line. gitoxide 0.91 gives another answer to each of these.
+    #[test]
+    fn repeated_lines_are_lined_up_as_in_git() {
+        let lines = |text: &str| text.bytes().flat_map(|line| [line, b'\n']).collect::<Vec<_>>();
+        for (texts, gits) in [
+            (["cbc", "ccb", "cc"], None),
+            (["caaa", "caa", "ccaa"], Some("ccaa")),
+            (["bcb", "bc", "bbc"], Some("bbc")),
+        ] {
+            let [base, ours, theirs] = texts.map(lines);
+            let merged = merge([&base, &ours, &theirs], Style::Markers).unwrap();
+            assert_eq!(merged.clean.then_some(merged.text), gits.map(lines), "{texts:?}");
+        }
     }
 }
