@@ -78,6 +78,18 @@ fn a_file_added_to_a_renamed_directory_is_a_conflict_that_proposes_its_place() {
 }
 
 #[test]
+fn a_proposed_place_replaces_no_file_of_the_target() {
+    let project = Project::new(&[("old/a", &text(&[])), ("new/c", "the target's\n")]);
+    project.on("rel", &["mv", "old/a", "new/a"]);
+    let onto = project.commit("rel", "Join the directories", &[]);
+    let source = project.commit("main", "Add", &[("old/c", "the change's\n")]);
+
+    let marked = git::pick_with_markers(&project.repo, onto, &[source], &committer()).unwrap();
+    assert_eq!(project.file(marked, "new/c").unwrap(), "the target's\n");
+    assert_eq!(project.file(marked, "old/c").unwrap(), "the change's\n");
+}
+
+#[test]
 fn an_edited_rename_is_followed_among_more_than_a_thousand_differences() {
     let project = Project::new(&[("f", &text(&[]))]);
     let sources = [

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use super::edit::Edits;
 use super::scan::{Relevance, Scan, Side};
 use super::unmerged::{ConflictKind, Unmerged};
+use crate::git::Result;
 use crate::git::tree::{self, Path, show};
 
 /// Renamed files, from old path to new path.
@@ -51,7 +52,12 @@ pub fn all_traced(scan: &Scan, side: Side, pairs: &Pairs) -> bool {
 }
 
 /// Moves the other side's new files along with the directories that `pairs` show to have moved.
-pub fn relocate(scan: &Scan, side: Side, pairs: &Pairs, results: &mut Edits) -> Vec<Unmerged> {
+pub fn relocate(
+    scan: &Scan,
+    side: Side,
+    pairs: &Pairs,
+    results: &mut Edits,
+) -> Result<Vec<Unmerged>> {
     let mut votes = votes(scan, side, pairs);
     votes.retain(|directory, _| scan.directories[directory].relevance != Relevance::None);
     let conflict = |path, origin: &[u8], note| {
@@ -70,13 +76,18 @@ pub fn relocate(scan: &Scan, side: Side, pairs: &Pairs, results: &mut Edits) -> 
             }
         }
     }
+    if moves.is_empty() {
+        return Ok(conflicts);
+    }
     let added =
         scan.files.iter().filter(|(_, file)| file.versions.added_by(side.other()).is_some());
     for (path, _) in added {
         let moved = tree::ancestors(path).find_map(|directory| moves.get_key_value(directory));
         let Some((old, new)) = moved else { continue };
         let proposed = [new, &path[old.len()..]].concat();
-        if !results.contains_key(&proposed) {
+        if !results.contains_key(&proposed)
+            && scan.objects.find(scan.trees.ours, &proposed)?.is_none()
+        {
             let entry = results.insert(path.clone(), None).flatten();
             results.insert(proposed.clone(), entry);
         }
@@ -85,7 +96,7 @@ pub fn relocate(scan: &Scan, side: Side, pairs: &Pairs, results: &mut Edits) -> 
         let note = format!("{name} has {from} as {to}, so {file} probably belongs at {place}");
         conflicts.push(conflict(proposed, old, note));
     }
-    conflicts
+    Ok(conflicts)
 }
 
 fn show_directory(path: &[u8]) -> String {

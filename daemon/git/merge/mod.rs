@@ -25,7 +25,7 @@ use attributes::Attributes;
 use edit::{Edits, edit_tree};
 use renames::Renames;
 pub use scan::Trees;
-use scan::{Scan, Side, Versions};
+use scan::{Relevance, Scan, Side, Versions};
 pub use unmerged::{ConflictKind, Unmerged};
 
 pub struct MergedTree {
@@ -44,7 +44,7 @@ pub fn merge_trees(objects: &Objects, trees: Trees) -> Result<MergedTree> {
     let mut merger = Merger {
         objects,
         attributes: &attributes,
-        files: scan.files.iter().map(|(path, file)| (path.clone(), file.versions)).collect(),
+        files: undecided(&scan, &renames),
         origins: BTreeMap::new(),
         conflicts: BTreeMap::new(),
     };
@@ -52,7 +52,7 @@ pub fn merge_trees(objects: &Objects, trees: Trees) -> Result<MergedTree> {
     merger.follow(&renames[1], &renames[0])?;
     let mut results = merger.merge_files()?;
     for renames in &renames {
-        for conflict in directories::relocate(&scan, renames.side, &renames.pairs, &mut results) {
+        for conflict in directories::relocate(&scan, renames.side, &renames.pairs, &mut results)? {
             merger.conflicts.entry(conflict.path.clone()).or_insert(conflict);
         }
     }
@@ -65,6 +65,16 @@ pub fn merge_trees(objects: &Objects, trees: Trees) -> Result<MergedTree> {
         merger.conflict(&path, ConflictKind::FileDirectory, Some(note));
     }
     Ok(MergedTree { tree: edited.tree, conflicts: merger.conflicts.into_values().collect() })
+}
+
+/// The files that may end up other than they are in `ours`.
+fn undecided(scan: &Scan, renames: &[Renames]) -> BTreeMap<Path, Versions> {
+    let touched = scan.files.iter().filter(|(_, file)| {
+        file.versions.changed_by(Side::Theirs) || file.relevance != Relevance::None
+    });
+    let renamed = renames.iter().flat_map(|found| &found.pairs).flat_map(|(old, new)| [old, new]);
+    let files = touched.chain(renamed.map(|path| (path, &scan.files[path])));
+    files.map(|(path, file)| (path.clone(), file.versions)).collect()
 }
 
 struct Merger<'a> {

@@ -10,7 +10,7 @@ use git2::{ObjectType, Oid};
 use super::attributes::Attributes;
 use super::directories::{self, Pairs};
 use super::scan::{Relevance, Scan, Side, Versions, Visit};
-use super::similarity::{self, Fingerprint, Score};
+use super::similarity::{self, Fingerprint, Score, Sieve};
 use crate::git::Result;
 use crate::git::tree::{self, Entry, Path};
 
@@ -192,8 +192,11 @@ impl RenameSearch<'_> {
 
     fn fingerprint(&self, file: &File) -> Result<Fingerprint> {
         let data = self.scan.objects.read(file.entry.id)?;
-        let binary = data.contains(&b'\r') && self.attributes.diffs_as_binary(file.path, &data)?;
-        Ok(Fingerprint::new(&data, binary))
+        Ok(Fingerprint::new(&data, self.counts_carriage_returns(file, &data)?))
+    }
+
+    fn counts_carriage_returns(&self, file: &File, data: &[u8]) -> Result<bool> {
+        Ok(data.contains(&b'\r') && self.attributes.diffs_as_binary(file.path, data)?)
     }
 
     fn pair_similar(&mut self) -> Result<()> {
@@ -232,14 +235,20 @@ impl RenameSearch<'_> {
     fn scored_pairs(&self) -> Result<Vec<ScoredPair<'_>>> {
         let sources = self.sources.iter().map(|file| Ok((file, self.fingerprint(file)?)));
         let sources = sources.collect::<Result<Vec<_>>>()?;
+        let sieve = Sieve::of(sources.iter().map(|(_, print)| print));
         let mut all = Vec::new();
         for target in self.targets.iter().filter(|target| target.entry.mode.is_regular()) {
             let size = self.scan.objects.size(target.entry.id)?;
-            let mut near = sources.iter().filter(|(_, print)| print.is_near(size)).peekable();
-            if near.peek().is_none() {
+            let near = sources.iter().filter(|(_, print)| print.is_near(size));
+            let Some(smallest) = near.clone().map(|(_, print)| print.size()).min() else {
+                continue;
+            };
+            let data = self.scan.objects.read(target.entry.id)?;
+            let binary = self.counts_carriage_returns(target, &data)?;
+            if !sieve.passes(&data, binary, smallest) {
                 continue;
             }
-            let target_print = self.fingerprint(target)?;
+            let target_print = Fingerprint::new(&data, binary);
             let scored = near.map(|(source, print)| {
                 let rank = (print.score(&target_print), source.name() == target.name());
                 ScoredPair { rank, source, target }

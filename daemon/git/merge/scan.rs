@@ -71,6 +71,11 @@ impl Versions {
     pub fn changed_by(self, side: Side) -> bool {
         self.of(side) != self.base
     }
+
+    /// Such a file stays as it is and is no end of a rename. An old branch has thousands.
+    fn only_edited_by_ours(self) -> bool {
+        self.base.is_some() && self.ours.is_some() && !self.changed_by(Side::Theirs)
+    }
 }
 
 /// When git meets a file. It breaks ties between renames by that order, and it visits the directories
@@ -107,6 +112,7 @@ pub struct Visited {
 
 pub struct Scan<'a> {
     pub objects: &'a Objects<'a>,
+    pub trees: Trees,
     pub files: BTreeMap<Path, Visited>,
     /// The directories that were opened.
     pub directories: BTreeMap<Path, Visited>,
@@ -118,7 +124,7 @@ impl<'a> Scan<'a> {
         let [base, ours, theirs] =
             [trees.base, Some(trees.ours), Some(trees.theirs)].map(|id| id.map(Entry::directory));
         let (files, directories) = Default::default();
-        let mut scan = Self { objects, files, directories, unopened: Vec::new() };
+        let mut scan = Self { objects, trees, files, directories, unopened: Vec::new() };
         scan.open(Path::new(), Versions { base, ours, theirs }, Visit::Immediate, Relevance::None)?;
         Ok(scan)
     }
@@ -152,6 +158,7 @@ impl<'a> Scan<'a> {
         let (base, ours, theirs) = (base?, ours?, theirs?);
         let rows: Vec<_> = tree::differences([&base, &ours, &theirs])
             .map(|(name, [base, ours, theirs])| (name, Versions { base, ours, theirs }))
+            .filter(|(name, versions)| tree::is_directory(name) || !versions.only_edited_by_ours())
             .collect();
         let gained_file = |side: Side| {
             versions.removed_by(side.other()).is_some()
