@@ -254,6 +254,10 @@ pub mod gate {
     }
 }
 
+pub mod git {
+    items! { crate::git::Counterpart as Sighting; }
+}
+
 pub mod github {
     items! {
         crate::config::MergeMethod as MergeMethod;

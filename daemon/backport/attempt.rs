@@ -3,7 +3,9 @@
 use chrono::TimeDelta;
 use git2::Oid;
 
-use crate::git::{self, Evidence, Merge, Original, Pick, Prerequisite, Presence, Sighting, Trial};
+use crate::git::{
+    self, Counterpart, Evidence, Merge, Original, Pick, Prerequisite, Presence, Trial,
+};
 use crate::ids::{Number, Sha};
 use crate::records::{Preview, Request, RequestState};
 use crate::store::KnownPull;
@@ -72,25 +74,25 @@ impl MergedSources {
         for part in &self.parts {
             let number = part.pull.number;
             let look_alike = match git::presence(cx.git(), tip.0, part.original())? {
-                Presence::Present(sighting) => {
-                    proof = Some(sighting);
+                Presence::Present(counterpart) => {
+                    proof = Some(counterpart);
                     continue;
                 }
                 _ if request.confirmed.contains(&number) => continue,
-                Presence::Probably(sighting) => {
+                Presence::Probably(counterpart) => {
                     wanted.extend(&part.merged.commits);
-                    Some(sighting)
+                    Some(counterpart)
                 }
                 Presence::Absent { missing } => {
                     wanted.extend(missing);
                     request
                         .work
                         .claim
-                        .map(|Sha(commit)| Sighting { commit, evidence: Evidence::PullNumber })
+                        .map(|Sha(commit)| Counterpart { commit, evidence: Evidence::PullNumber })
                 }
             };
             if hold.is_none() {
-                let probable = |Sighting { commit, evidence }| RequestState::ProbablyPresent {
+                let probable = |Counterpart { commit, evidence }| RequestState::ProbablyPresent {
                     source: number,
                     commit: Sha(commit),
                     evidence,
@@ -241,15 +243,15 @@ impl Part {
     }
 }
 
-fn present(proof: Option<Sighting>) -> RequestState {
-    let reason = match proof.map(|sighting| sighting.evidence) {
+fn present(proof: Option<Counterpart>) -> RequestState {
+    let reason = match proof.map(|counterpart| counterpart.evidence) {
         None => "a maintainer confirmed it",
         Some(Evidence::Ancestor) => "the branch was cut after it landed",
         Some(Evidence::Trailer) => "a commit names it as its origin",
         Some(_) => "a commit makes the same change",
     };
     RequestState::Present {
-        commit: proof.map(|sighting| Sha(sighting.commit)),
+        commit: proof.map(|counterpart| Sha(counterpart.commit)),
         reason: reason.into(),
     }
 }

@@ -27,7 +27,7 @@ pub use compare::{Comparison, FileDifference, compare};
 pub use conflict::{Hunk, PathConflict};
 pub use error::{Error, Result};
 pub use log::{
-    Audit, Backport, Evidence, Link, MergeMethod, Merged, Original, Presence, Reverts, Sighting,
+    Audit, Backport, Counterpart, Evidence, Link, MergeMethod, Merged, Original, Presence, Reverts,
     audit, audit_range, find_merged, merged_commits, oldest_first, presence,
 };
 pub use markers::{Marker, added_markers};
@@ -40,3 +40,6 @@ pub use report::{AuditReport, PickReport};
 pub use repository::{changed_paths, open, read_file, resolve, subject};
 
 pub use crate::ids::oid;
+
+#[doc(hidden)]
+pub use crate::released::git::*;

@@ -10,7 +10,7 @@ use stablehand_verify::run::RunSpec;
 use stablehand_verify::verdict::Verdict;
 
 use super::{Change, LocalClone, Verified, Verifier, Watcher};
-use crate::git::{self, Committer, Conflict, Original, Pick, PickReport, Presence, Sighting};
+use crate::git::{self, Committer, Conflict, Counterpart, Original, Pick, PickReport, Presence};
 use crate::text::short_id;
 
 pub struct Request<'a> {
@@ -33,7 +33,7 @@ pub struct Backported {
     /// The pick as people and scripts read it, with a conflict's prerequisites.
     pub summary: PickReport,
     /// A commit of the target that carries the change, or probably does.
-    pub sighting: Option<Sighting>,
+    pub sighting: Option<Counterpart>,
     /// Only a clean pick makes the branch.
     pub branch: String,
     pub record: PathBuf,
@@ -115,7 +115,7 @@ fn missing_from(
     repo: &Repository,
     onto: Oid,
     sources: &[Oid],
-) -> git::Result<(Vec<Oid>, Option<Sighting>)> {
+) -> git::Result<(Vec<Oid>, Option<Counterpart>)> {
     let (mut missing, mut proof, mut hint) = (Vec::new(), None, None);
     for &source in sources {
         let subject = git::subject(repo, source)?;

@@ -1,7 +1,7 @@
 //! Whether a branch has a change already, and whether `main` still stands by it.
 
 use git2::Oid;
-use stablehand::git::{self, Evidence, Original, Presence, Sighting};
+use stablehand::git::{self, Counterpart, Evidence, Original, Presence};
 
 use super::{Project, text};
 
@@ -18,7 +18,7 @@ fn presence(project: &Project, commits: &[Oid]) -> Presence {
 }
 
 fn present(commit: Oid, evidence: Evidence) -> Presence {
-    Presence::Present(Sighting { commit, evidence })
+    Presence::Present(Counterpart { commit, evidence })
 }
 
 fn absent(missing: &[Oid]) -> Presence {
@@ -73,7 +73,7 @@ fn weaker_evidence_is_only_probable() {
     for (message, evidence) in cases {
         project.on("rel", &["reset", "--hard", &start]);
         let commit = project.commit("rel", message, &[("f", &text(&[(10, "adapted")]))]);
-        let probably = |evidence| Presence::Probably(Sighting { commit, evidence });
+        let probably = |evidence| Presence::Probably(Counterpart { commit, evidence });
         assert_eq!(presence(&project, &[source]), evidence.map_or(absent(&[source]), probably));
     }
 }

@@ -13,5 +13,5 @@ pub use audit::{Audit, Backport, Link, audit, audit_range};
 pub(super) use commits::{Log, LogEntry};
 pub use evidence::Evidence;
 pub use merged::{MergeMethod, Merged, find_merged, merged_commits, oldest_first};
-pub use presence::{Original, Presence, Sighting, presence};
+pub use presence::{Counterpart, Original, Presence, presence};
 pub use reverts::Reverts;

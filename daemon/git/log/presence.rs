@@ -27,24 +27,25 @@ pub struct Original<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Presence {
     /// Every commit is proven to be there, and not reverted.
-    Present(Sighting),
+    Present(Counterpart),
     /// Only a person can say.
-    Probably(Sighting),
+    Probably(Counterpart),
     /// `missing` is what to pick: the commits, less any that are proven to be there.
     Absent { missing: Vec<Oid> },
 }
 
+/// What stands for the original on the branch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct Counterpart {
     /// The commit of the branch.
     #[serde(with = "oid")]
     pub commit: Oid,
     pub evidence: Evidence,
 }
 
-/// A sighting, and which of the original's commits it speaks for.
+/// A counterpart, and which of the original's commits it speaks for.
 struct Candidate {
-    sighting: Sighting,
+    counterpart: Counterpart,
     source: Oid,
 }
 
@@ -63,7 +64,7 @@ pub fn presence(repo: &Repository, branch: Oid, original: Original) -> Result<Pr
     let candidates = without_reverted(&objects, &log, candidates)?;
 
     let (proofs, mut hints): (Vec<_>, Vec<_>) =
-        candidates.into_iter().partition(|candidate| candidate.sighting.evidence.is_proof());
+        candidates.into_iter().partition(|candidate| candidate.counterpart.evidence.is_proof());
     let (mut missing, mut complete) = (Vec::new(), true);
     for source in
         sources.iter().filter(|source| proofs.iter().all(|candidate| candidate.source != source.id))
@@ -74,12 +75,12 @@ pub fn presence(repo: &Repository, branch: Oid, original: Original) -> Result<Pr
     }
     // A commit that is proven to be one part of the change says nothing about the other parts.
     let explained: HashSet<Oid> =
-        proofs.iter().map(|candidate| candidate.sighting.commit).collect();
+        proofs.iter().map(|candidate| candidate.counterpart.commit).collect();
     hints.retain(|candidate| {
-        missing.contains(&candidate.source) && !explained.contains(&candidate.sighting.commit)
+        missing.contains(&candidate.source) && !explained.contains(&candidate.counterpart.commit)
     });
     let best = |candidates: &[Candidate]| {
-        candidates.iter().map(|candidate| candidate.sighting).min_by_key(|seen| seen.evidence)
+        candidates.iter().map(|candidate| candidate.counterpart).min_by_key(|seen| seen.evidence)
     };
     Ok(match (best(&proofs), best(&hints)) {
         (Some(proof), _) if complete => Presence::Present(proof),
@@ -89,7 +90,7 @@ pub fn presence(repo: &Repository, branch: Oid, original: Original) -> Result<Pr
 }
 
 fn candidate(commit: Oid, evidence: Evidence, source: Oid) -> Candidate {
-    Candidate { sighting: Sighting { commit, evidence }, source }
+    Candidate { counterpart: Counterpart { commit, evidence }, source }
 }
 
 fn ancestors(repo: &Repository, branch: Oid, commits: &[Oid]) -> Result<Vec<Candidate>> {
@@ -122,11 +123,11 @@ fn by_message(
     }
     // A merge commit repeats its pull request's title, but its parents hold the change.
     let is_merge = |candidate: &Candidate| {
-        log.position(candidate.sighting.commit).is_some_and(|at| log.entries[at].is_merge)
+        log.position(candidate.counterpart.commit).is_some_and(|at| log.entries[at].is_merge)
     };
     if !candidates.iter().all(is_merge) {
         candidates
-            .retain(|candidate| !is_merge(candidate) || candidate.sighting.evidence.is_proof());
+            .retain(|candidate| !is_merge(candidate) || candidate.counterpart.evidence.is_proof());
     }
     candidates
 }
@@ -157,14 +158,16 @@ fn without_reverted(
     mut candidates: Vec<Candidate>,
 ) -> Result<Vec<Candidate>> {
     let mut carriers: Vec<Oid> =
-        candidates.iter().map(|candidate| candidate.sighting.commit).collect();
+        candidates.iter().map(|candidate| candidate.counterpart.commit).collect();
     carriers.sort();
     carriers.dedup();
     let mut reverts = Reverts::in_log(objects.repo, log)?;
     reverts.add_silent(objects, log, &carriers)?;
-    let matched: HashSet<_> =
-        candidates.iter().map(|candidate| (candidate.sighting.commit, candidate.source)).collect();
-    candidates.retain(|&Candidate { sighting: Sighting { commit, evidence }, source }| {
+    let matched: HashSet<_> = candidates
+        .iter()
+        .map(|candidate| (candidate.counterpart.commit, candidate.source))
+        .collect();
+    candidates.retain(|&Candidate { counterpart: Counterpart { commit, evidence }, source }| {
         let takes_out = |target| target == source || matched.contains(&(target, source));
         let is_revert = evidence != Evidence::PatchId && reverts.targets(commit).any(takes_out);
         !is_revert && reverts.of_carried(log, commit, source).is_none()
