@@ -11,6 +11,7 @@ pub mod engine;
 pub mod gate;
 pub mod git;
 pub mod github;
+mod http_client;
 pub mod ids;
 mod landing;
 pub mod local;

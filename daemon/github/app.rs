@@ -2,23 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::Duration;
 
 use anyhow::Context as _;
-use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 
 use super::client::{Client, Shared};
 use super::error::Error;
 use super::pace::Pace;
+use super::transport::{Session, Transport};
 use crate::clock::{Clock, Time};
 use crate::config::{Config, GitHubConfig, read_secret};
 use crate::ids::{InstallationId, RepositoryId};
 use crate::metrics::Metrics;
-
-const TIMEOUT: Option<Duration> = Some(Duration::from_secs(60));
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Identity {
@@ -67,31 +63,16 @@ impl App {
         metrics: Arc<Metrics>,
     ) -> anyhow::Result<Self> {
         let github = &config.github;
-        let runtime =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
         let key = read_secret(&github.private_key_file)?;
-        let octocrab = {
-            let _inside = runtime.enter();
-            Octocrab::builder()
-                .base_uri(&github.api_url)?
-                // The default repeats any request at once, writes included.
-                .add_retry_config(RetryConfig::None)
-                .set_connect_timeout(TIMEOUT)
-                .set_read_timeout(TIMEOUT)
-                .set_write_timeout(TIMEOUT)
-                .app_from_rsa_pem(github.app_id.0.cast_unsigned().into(), key.expose_secret())
-                .ok()
-                .with_context(|| {
-                    let file = github.private_key_file.display();
-                    format!(
-                        "{file} is not the RSA private key, in PEM form, that GitHub gives an App"
-                    )
-                })?
-                .build()?
-        };
+        let transport =
+            Transport::new(&github.api_url, github.app_id, key.expose_secret(), Arc::clone(&clock));
+        let transport = transport.with_context(|| {
+            let file = github.private_key_file.display();
+            format!("{file} is not the RSA private key, in PEM form, that GitHub gives an App")
+        })?;
         let client = Client {
-            shared: Arc::new(Shared { runtime, clock, metrics, shadow: config.shadow }),
-            octocrab: Arc::new(octocrab),
+            shared: Arc::new(Shared { transport, clock, metrics, shadow: config.shadow }),
+            session: None,
             pace: pace(github),
             repository: None,
         };
@@ -127,9 +108,8 @@ impl App {
     fn installation(&self, id: InstallationId) -> Client {
         let mut known = self.installations.lock().unwrap_or_else(PoisonError::into_inner);
         let client = known.entry(id).or_insert_with(|| {
-            let octocrab = self.client.octocrab.installation(id.0.cast_unsigned().into());
-            let octocrab = Arc::new(octocrab.expect("signed in as an App"));
-            Client { octocrab, pace: pace(&self.config), ..self.client.clone() }
+            let session = Some(Arc::new(Session::new(id)));
+            Client { session, pace: pace(&self.config), ..self.client.clone() }
         });
         client.clone()
     }

@@ -1,32 +1,24 @@
 //! Sends one call at a time, paced and paged, from synchronous code.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
-use http::{HeaderMap, Method, Request, header};
-use http_body_util::BodyExt;
-use octocrab::Octocrab;
+use http::{HeaderMap, Method, StatusCode, header};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use tokio::runtime::Runtime;
 
 use super::error::{Error, message_of};
 use super::pace::{Creation, Pace, Quota};
+use super::transport::{Answer, Call, Session, Transport};
 use crate::clock::Clock;
 use crate::ids::RepositoryId;
 use crate::metrics::Metrics;
 
-/// Later versions drop `merge_commit_sha`.
-const API_VERSION: &str = "2022-11-28";
-/// Long enough for a fetch of a large repository to finish on the token that began it.
-const TOKEN_MARGIN: Duration = Duration::from_secs(600);
-
 /// What every client of one App shares.
 pub(super) struct Shared {
-    pub runtime: Runtime,
+    pub transport: Transport,
     pub clock: Arc<dyn Clock>,
     pub metrics: Arc<Metrics>,
     pub shadow: bool,
@@ -37,7 +29,8 @@ pub(super) struct Shared {
 #[derive(Clone)]
 pub struct Client {
     pub(super) shared: Arc<Shared>,
-    pub(super) octocrab: Arc<Octocrab>,
+    /// `None` for the App itself.
+    pub(super) session: Option<Arc<Session>>,
     pub(super) pace: Arc<Mutex<Pace>>,
     pub(super) repository: Option<(RepositoryId, String)>,
 }
@@ -95,11 +88,11 @@ impl Client {
     /// The installation's token, for git. `renew` replaces one that git was refused with.
     pub fn token(&self, renew: bool) -> Result<SecretString, Error> {
         self.pace().admit(self.shared.clock.now()).map_err(|until| Error::RateLimited { until })?;
-        let margin = if renew { Duration::from_secs(7200) } else { TOKEN_MARGIN };
-        let margin = margin.try_into().expect("a short duration");
-        let token =
-            self.shared.runtime.block_on(self.octocrab.installation_token_with_buffer(margin));
-        token.map_err(|error| self.noted(self.failure("getting a token".into(), error)))
+        let purpose = "getting a token";
+        let session = self.session.as_deref();
+        let session =
+            session.ok_or_else(|| Error::unavailable(purpose, "the App itself has none"))?;
+        self.shared.transport.token(session, purpose, renew).map_err(|error| self.noted(error))
     }
 
     /// Fails if a creation would, so that the reads that lead up to one are not wasted.
@@ -131,38 +124,57 @@ impl Client {
             }
             _ => route.to_owned(),
         };
-        let call = format!("{method} {}", route.split('?').next().unwrap_or_default());
-        self.wait_for_turn(&method, &call)?;
-        let mut request = Request::builder()
-            .method(&method)
-            .uri(&route)
-            .header(header::ACCEPT, "application/vnd.github+json")
-            .header("x-github-api-version", API_VERSION);
-        let (content_type, body) = body.unzip();
-        if let Some(content_type) = content_type {
-            request = request.header(header::CONTENT_TYPE, content_type);
+        let name = &format!("{method} {}", route.split('?').next().unwrap_or_default());
+        let api = if route.starts_with('/') { &self.shared.transport.api_url[..] } else { "" };
+        let body = body.as_ref().map(|(content_type, body)| (*content_type, &body[..]));
+        let url = &format!("{api}{route}");
+        self.call(&Call { name, method: &method, url, body, is_upload: false })
+    }
+
+    pub(super) fn call(&self, call: &Call<'_>) -> Result<(HeaderMap, Vec<u8>), Error> {
+        self.wait_for_turn(call.method, call.name)?;
+        let mut answer = self.exchange(call)?;
+        if let Some(url) = location(&answer).filter(|url| self.is_own_address(url)) {
+            answer = self.exchange(&Call { url: &url, ..*call })?;
         }
-        let request = request
-            .body(body.unwrap_or_default())
-            .map_err(|error| Error::Unavailable { call: call.clone(), cause: error.to_string() })?;
-        let answer = self.shared.runtime.block_on(async {
-            let (head, body) = self.octocrab.execute(request).await?.into_parts();
-            octocrab::Result::Ok((head, body.collect().await?.to_bytes().to_vec()))
-        });
-        let status = answer.as_ref().ok().map(|(head, _)| head.status);
-        if let Some(quota) = answer.as_ref().ok().and_then(|(head, _)| Quota::of(&head.headers)) {
+        if let Some(url) = location(&answer) {
+            let message = format!("it has moved to {url}");
+            // An issue that was transferred is another repository's, under another policy.
+            return Err(match call.name.contains("/issues/") {
+                true => {
+                    let status = StatusCode::MOVED_PERMANENTLY;
+                    Error::Refused { call: call.name.to_owned(), status, message }
+                }
+                false => Error::unavailable(call.name, message),
+            });
+        }
+        let (head, body) = answer.into_parts();
+        if head.status.is_success() {
+            return Ok((head.headers, body));
+        }
+        let (message, now) = (message_of(&body), self.shared.clock.now());
+        let name = call.name.to_owned();
+        Err(self.noted(Error::from_answer(name, head.status, &head.headers, message, now)))
+    }
+
+    fn exchange(&self, call: &Call<'_>) -> Result<Answer, Error> {
+        let answer = self.shared.transport.send(call, self.session.as_deref());
+        let status = answer.as_ref().ok().map(Answer::status);
+        if let Some(quota) = answer.as_ref().ok().and_then(|answer| Quota::of(answer.headers())) {
             self.pace().count_call(self.repository_id(), quota);
         }
-        self.shared.metrics.count_api_call(&method, status);
-        tracing::debug!(call, status = status.map(|status| status.as_u16()));
-        let now = self.shared.clock.now();
-        Err(self.noted(match answer {
-            Ok((head, body)) if head.status.is_success() => return Ok((head.headers, body)),
-            Ok((head, body)) => {
-                Error::from_answer(call, head.status, &head.headers, message_of(&body), now)
-            }
-            Err(error) => self.failure(call, error),
-        }))
+        self.shared.metrics.count_api_call(call.method, status);
+        tracing::debug!(call = call.name, status = status.map(|status| status.as_u16()));
+        answer.map_err(|error| self.noted(error))
+    }
+
+    /// A repository that was renamed is redirected to its id.
+    fn is_own_address(&self, url: &str) -> bool {
+        let Some((id, name)) = &self.repository else { return false };
+        let api = &self.shared.transport.api_url;
+        [format!("{api}/repositories/{id}/"), format!("{api}/repos/{name}/")]
+            .iter()
+            .any(|own| url.starts_with(own))
     }
 
     fn wait_for_turn(&self, method: &Method, call: &str) -> Result<(), Error> {
@@ -202,28 +214,6 @@ impl Client {
         Ok(items)
     }
 
-    /// Getting a token is a call of its own inside octocrab, and fails as any other does.
-    fn failure(&self, call: String, error: octocrab::Error) -> Error {
-        match error {
-            octocrab::Error::GitHub { source, .. } => {
-                let headers = source.headers.unwrap_or_default();
-                let call = format!("{call} (signing in as the App)");
-                let now = self.shared.clock.now();
-                match Error::from_answer(call, source.status_code, &headers, source.message, now) {
-                    // Callers must not take this for an answer about what they asked.
-                    Error::Refused { call, status, message } => {
-                        Error::Unavailable { call, cause: format!("{status}: {message}") }
-                    }
-                    other => other,
-                }
-            }
-            other => {
-                let root = anyhow::Chain::new(&other).next_back().map(ToString::to_string);
-                Error::Unavailable { call, cause: root.unwrap_or_default() }
-            }
-        }
-    }
-
     fn noted(&self, error: Error) -> Error {
         if let Error::RateLimited { until } = error {
             self.pace().limit(until);
@@ -240,6 +230,11 @@ impl Client {
     }
 }
 
+fn location(answer: &Answer) -> Option<String> {
+    let url = answer.headers().get(header::LOCATION).filter(|_| answer.status().is_redirection());
+    Some(url?.to_str().ok()?.to_owned())
+}
+
 fn next_page(headers: &HeaderMap) -> Option<String> {
     let links = headers.get(header::LINK)?.to_str().ok()?;
     let (before, _) = links.split_once(r#">; rel="next""#)?;
@@ -251,5 +246,5 @@ fn parse<T: DeserializeOwned>(route: &str, body: &[u8]) -> Result<T, Error> {
 }
 
 fn unreadable(route: &str, error: &serde_json::Error) -> Error {
-    Error::Unavailable { call: route.to_owned(), cause: format!("unexpected JSON: {error}") }
+    Error::unavailable(route, format!("unexpected JSON: {error}"))
 }

@@ -60,8 +60,17 @@ impl Error {
         }
     }
 
+    pub(super) fn unavailable(call: &str, cause: impl Into<String>) -> Self {
+        Self::Unavailable { call: call.to_owned(), cause: cause.into() }
+    }
+
+    /// Whether it is not in this repository: it never was, was deleted or was transferred.
     pub fn is_not_found(&self) -> bool {
-        matches!(self, Self::Refused { status: StatusCode::NOT_FOUND | StatusCode::GONE, .. })
+        use StatusCode as Code;
+        matches!(
+            self,
+            Self::Refused { status: Code::NOT_FOUND | Code::GONE | Code::MOVED_PERMANENTLY, .. }
+        )
     }
 
     /// GitHub's reason, when it understood the call and will not do it as things stand.

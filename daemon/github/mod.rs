@@ -9,6 +9,7 @@ mod pace;
 mod people;
 mod pulls;
 mod releases;
+mod transport;
 pub mod webhook;
 
 pub use app::{App, Identity, Installation, Repository};

@@ -1,15 +1,13 @@
 //! Releases and their files, and the issues and labels that a release's checklist needs.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use http::{Method, Uri};
-use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
+use http::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use super::transport::Call;
 use super::{Client, Error, Issue, Milestone, User, segment};
 use crate::clock::Time;
 use crate::ids::Number;
@@ -17,8 +15,6 @@ use crate::text::clip;
 
 /// Covers a clock that differs from GitHub's.
 const CLOCK_MARGIN: Duration = Duration::from_secs(86_400);
-/// The answer comes only after the whole file has been sent.
-const UPLOAD_TIMEOUT: Option<Duration> = Some(Duration::from_secs(900));
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct Release {
@@ -72,28 +68,16 @@ impl Client {
         self.send(Method::DELETE, &format!("releases/assets/{id}"), None).map(drop)
     }
 
-    /// Octocrab puts the API's path before that of any address, which is wrong for Enterprise
-    /// Server's uploads. So these go through a client whose base has no path.
     pub fn upload_asset(&self, to: &Release, name: &str, content: Vec<u8>) -> Result<(), Error> {
         let address = to.upload_url.split('{').next().unwrap_or_default();
-        let token = self.token(false)?;
-        let uploader = || -> anyhow::Result<Octocrab> {
-            let mut site = address.parse::<Uri>()?.into_parts();
-            site.path_and_query = Some("/".parse()?);
-            let _inside = self.shared.runtime.enter();
-            let builder = Octocrab::builder().base_uri(Uri::from_parts(site)?)?;
-            let builder = builder.add_retry_config(RetryConfig::None).personal_token(token);
-            let builder =
-                builder.set_connect_timeout(UPLOAD_TIMEOUT).set_read_timeout(UPLOAD_TIMEOUT);
-            Ok(builder.set_write_timeout(UPLOAD_TIMEOUT).build()?)
+        let call = Call {
+            name: &format!("POST {address}"),
+            method: &Method::POST,
+            url: &format!("{address}?name={}", segment(name)),
+            body: Some(("application/octet-stream", &content)),
+            is_upload: true,
         };
-        let octocrab = uploader().map_err(|error| Error::Unavailable {
-            call: format!("POST {address}"),
-            cause: error.root_cause().to_string(),
-        })?;
-        let client = Self { octocrab: Arc::new(octocrab), ..self.clone() };
-        let route = format!("{address}?name={}", segment(name));
-        client.send(Method::POST, &route, Some(("application/octet-stream", content))).map(drop)
+        self.call(&call).map(drop)
     }
 
     pub fn issue(&self, number: Number) -> Result<Option<Issue>, Error> {

@@ -15,8 +15,6 @@ use axum::extract::{Query, State};
 use axum::response::Html;
 use axum::routing::get;
 use http::StatusCode;
-use octocrab::Octocrab;
-use octocrab::service::middleware::retry::RetryConfig;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -27,13 +25,14 @@ use super::manifest::{Manifest, WORKFLOWS};
 use super::quoted;
 use crate::config::site_of;
 use crate::github::segment;
+use crate::http_client::HttpClient;
 use crate::ids::AppId;
 use crate::templates::Templates;
 
 const KEY_FILE: &str = "app.pem";
 const SECRET_FILE: &str = "webhook-secret";
 const RETURN_ROUTE: &str = "/created";
-const TIMEOUT: Option<Duration> = Some(Duration::from_secs(60));
+const TIMEOUT: Duration = Duration::from_secs(60);
 /// A manifest with events needs an address, even for a webhook that is switched off.
 const NO_WEBHOOK: &str = "https://example.com/webhook";
 
@@ -152,7 +151,7 @@ async fn accept(State(flow): State<Arc<Flow>>, Query(visit): Query<Visit>) -> Pa
         Ok(credentials) => credentials,
         Err(cause) => {
             let error = format!(
-                "GitHub did not hand over the App: {cause}. Reload to try again; the code lasts an hour."
+                "GitHub did not hand over the App: {cause:#}. Reload to try again; the code lasts an hour."
             );
             return flow.page(StatusCode::BAD_GATEWAY, &json!({ "error": error }));
         }
@@ -220,20 +219,14 @@ impl Flow {
     }
 }
 
-async fn convert(api_url: &str, code: &str) -> Result<Credentials, String> {
-    let call = async {
-        let github = Octocrab::builder()
-            .base_uri(api_url)?
-            .add_retry_config(RetryConfig::None)
-            .set_connect_timeout(TIMEOUT)
-            .set_read_timeout(TIMEOUT)
-            .build()?;
-        github.post(format!("/app-manifests/{}/conversions", segment(code)), None::<&()>).await
-    };
-    // octocrab's own message is a backtrace; the cause is at the end of the chain.
-    call.await.map_err(|error| {
-        anyhow::Chain::new(&error).next_back().map(ToString::to_string).unwrap_or_default()
-    })
+async fn convert(api_url: &str, code: &str) -> anyhow::Result<Credentials> {
+    let api_url = api_url.trim_end_matches('/');
+    let url = format!("{api_url}/app-manifests/{}/conversions", segment(code));
+    let request = http::Request::post(url).body(&[][..])?;
+    let answer =
+        tokio::task::spawn_blocking(move || HttpClient::new().send(request, TIMEOUT)).await??;
+    anyhow::ensure!(answer.status().is_success(), "it answered {}", answer.status());
+    Ok(serde_json::from_slice(answer.body())?)
 }
 
 fn expect_room(config: &Path) -> anyhow::Result<()> {

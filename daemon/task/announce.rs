@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use http::{StatusCode, Uri};
+use http::{Request, StatusCode, Uri, header};
 use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use ureq::tls::{RootCerts, TlsConfig};
 
 use super::{Context, Result, TaskError, WakeAt};
 use crate::clock::Time;
 use crate::config::read_secret;
+use crate::http_client::HttpClient;
 use crate::records::Subject;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -65,19 +65,13 @@ pub fn send_announcement(cx: &Context<'_>, key: &str) -> Result<WakeAt> {
 }
 
 fn post(address: Uri, text: &str) -> anyhow::Result<StatusCode> {
-    let client = ureq::Agent::config_builder()
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-        .timeout_global(Some(TIMEOUT))
-        .http_status_as_error(false)
-        // A redirected POST arrives as a GET, whose success would say nothing.
-        .max_redirects(0)
-        .build()
-        .new_agent();
     let secret = address.path().to_owned();
-    match client.post(address).send_json(json!({ "text": text })) {
+    let body = json!({ "text": text }).to_string();
+    let request = Request::post(address).header(header::CONTENT_TYPE, "application/json");
+    match HttpClient::new().send(request.body(body.as_bytes())?, TIMEOUT) {
         Ok(reply) => Ok(reply.status()),
         Err(error) => {
-            let mut cause = error.to_string();
+            let mut cause = format!("{error:#}");
             if secret != "/" {
                 cause = cause.replace(&secret, "/…");
             }
