@@ -152,10 +152,32 @@ pub mod gate {
         Tip = crate::records::Tip;
     }
     items! {
-        crate::records::BackportState as Standing;
         crate::records::Owner as Owner;
         crate::records::RunState as RunState;
         crate::records::TrustReason as Clearance;
+    }
+
+    /// It has no variant for the states that came later, which read as `Unplannable`.
+    #[deprecated = "now `crate::records::BackportState`"]
+    #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+    #[serde(rename_all = "snake_case", tag = "kind")]
+    pub enum Standing {
+        New,
+        Markers { markers: Vec<crate::git::Marker> },
+        MergeConflict { paths: Vec<String> },
+        NoChange,
+        SharedHead { with: Number },
+        Unplannable { reason: String },
+        NeedsApproval,
+        Testing,
+        Failed,
+        Incomplete,
+        Stale,
+        WaitingForChecks,
+        ChecksFailed,
+        Passed,
+        Landed { commit: Sha },
+        Closed,
     }
 
     /// A field can have no alias, so this is a struct of its own with the same JSON.
@@ -196,7 +218,11 @@ pub mod gate {
             self.record().link_to(source)
         }
 
-        pub(super) fn of(record: records::Backport) -> Self {
+        pub(super) fn of(mut record: records::Backport) -> Self {
+            if let records::BackportState::Reverted { source, by } = record.state {
+                let reason = format!("#{source} was reverted by {by}");
+                record.state = records::BackportState::Unplannable { reason };
+            }
             super::convert(&record)
         }
 

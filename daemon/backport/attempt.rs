@@ -210,7 +210,7 @@ impl MergedSources {
     }
 
     /// A revert that is itself part of the change was asked for, and holds nothing up.
-    fn reverts_of(&self, cx: &Context<'_>, part: &Part) -> Result<Vec<Sha>> {
+    pub fn reverts_of(&self, cx: &Context<'_>, part: &Part) -> Result<Vec<Sha>> {
         let Some(Sha(tip)) = cx.tip(&cx.repository.default_branch) else { return Ok(Vec::new()) };
         let reverts = git::Reverts::starting_at(cx.git(), part.landed_as, tip)?;
         let bundled = |id: &Oid| self.parts.iter().any(|part| part.merged.commits.contains(id));
@@ -237,7 +237,7 @@ fn new_pick(cx: &Context<'_>, tip: Sha, commits: &[Oid]) -> Result<Pick> {
 }
 
 impl Part {
-    fn original(&self) -> Original<'_> {
+    pub fn original(&self) -> Original<'_> {
         let number = Some(self.pull.number.0.cast_unsigned());
         Original { commits: &self.merged.commits, number, title: Some(&self.pull.title) }
     }
@@ -280,24 +280,38 @@ pub fn preview(cx: &Context<'_>, sources: &[KnownPull], tip: Sha) -> Result<Prev
     let [source] = sources else { return Ok(Preview::Unknown) };
     let Some(Sha(base)) = cx.tip(&source.base) else { return Ok(Preview::Unknown) };
     cx.fetch_commits_of(source)?;
-    let repo = cx.git();
-    let Merge::Clean { tree } = git::merge(repo, base, source.head.0)? else {
+    let Some(squash) = as_if_squashed(cx, base, source.head.0)? else {
         return Ok(Preview::Unknown);
     };
-    let base = repo.find_commit(base)?;
-    let squash = repo.commit(
-        None,
-        &base.author(),
-        &base.committer(),
-        "Preview",
-        &repo.find_tree(tree)?,
-        &[&base],
-    )?;
-    Ok(match git::try_pick(repo, tip.0, &[squash])? {
+    Ok(match git::try_pick(cx.git(), tip.0, &[squash])? {
         Trial::Clean { .. } => Preview::Clean,
         Trial::Empty => Preview::Empty,
         Trial::Conflict(conflict) => Preview::Conflict {
             paths: conflict.paths.into_iter().map(|clash| clash.path).collect(),
         },
     })
+}
+
+/// A commit on no branch. `None` if they do not merge.
+pub fn as_if_squashed(cx: &Context<'_>, base: Oid, head: Oid) -> Result<Option<Oid>> {
+    let repo = cx.git();
+    let tree = match git::merge(repo, base, head) {
+        Ok(Merge::Clean { tree }) => repo.find_tree(tree)?,
+        Ok(Merge::Conflict(_)) | Err(git::Error::Unrelated(..)) => return Ok(None),
+        Err(error) => return Err(error.into()),
+    };
+    let base = repo.find_commit(base)?;
+    Ok(Some(repo.commit(None, &base.author(), &base.committer(), "Preview", &tree, &[&base])?))
+}
+
+/// Whether a new request conflicts in a way that no earlier backport would mend, so that it gains
+/// nothing by waiting its turn.
+pub fn needs_a_person(cx: &Context<'_>, request: &Request) -> Result<bool> {
+    let sources = known_pulls(cx, &request.sources)?;
+    let is_merged = sources.iter().all(|source| source.landed_as.is_some());
+    let Some(Sha(tip)) = cx.tip(&request.target).filter(|_| is_merged) else { return Ok(false) };
+    let parts = MergedSources::of(cx, &sources)?.parts;
+    let commits: Vec<_> = parts.into_iter().flat_map(|part| part.merged.commits).collect();
+    Ok(matches!(git::try_pick(cx.git(), tip, &commits)?, Trial::Conflict(_))
+        && git::prerequisites(cx.git(), tip, &commits)?.is_empty())
 }

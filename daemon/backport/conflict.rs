@@ -3,10 +3,10 @@
 use git2::Oid;
 use serde::Serialize;
 
-use super::attempt::MergedSources;
+use super::attempt::{MergedSources, as_if_squashed};
 use crate::git::{self, Prerequisite, Trial};
 use crate::ids::{Number, Sha};
-use crate::records::{ConflictRecord, Offer, Request};
+use crate::records::{BackportState, ConflictRecord, Offer, Request, RequestState, Resolution};
 use crate::task::{Context, Result, unless_refused};
 use crate::text::shell_word;
 
@@ -63,14 +63,43 @@ impl ConflictRecord {
             let head = open
                 .filter(|open| open.is_open() && cx.mirror.has(open.head.0))
                 .map(|open| open.head);
+            // The head alone lacks what the target has gained since, which may be the conflict.
             if let Some(Sha(head)) = head
-                && matches!(git::try_pick(cx.git(), head, &commits)?, Trial::Clean { .. })
+                && let Some(landed) = as_if_squashed(cx, self.conflict.onto, head)?
+                && matches!(git::try_pick(cx.git(), landed, &commits)?, Trial::Clean { .. })
             {
                 return Ok(other.sources);
             }
         }
         Ok(Vec::new())
     }
+}
+
+/// A pull request resolves a conflict only while it is known to be free of markers.
+pub fn note_resolution(cx: &Context<'_>, request: &Request) -> Result<()> {
+    let Some(mut record) = cx.store.conflict(request.id)? else { return Ok(()) };
+    let was_resolved = record.resolution.is_some();
+    let is_resolved = match request.state {
+        RequestState::Open { pull } if request.work.pull == Some(pull) && !request.work.touched => {
+            true
+        }
+        RequestState::Open { pull } => {
+            let known = cx.store.backport(pull)?.map(|backport| backport.state);
+            match known.unwrap_or(BackportState::New) {
+                BackportState::Markers { .. } => false,
+                BackportState::New | BackportState::MergeConflict { .. } => was_resolved,
+                _ => true,
+            }
+        }
+        RequestState::Shadowed { .. } => true,
+        _ => was_resolved || !request.is_live(),
+    };
+    if is_resolved != was_resolved {
+        let state = request.state.clone();
+        record.resolution = is_resolved.then(|| Resolution { at: cx.now(), state });
+        cx.store.save_conflict(&record)?;
+    }
+    Ok(())
 }
 
 pub fn number_of(prerequisite: &Prerequisite) -> Option<Number> {

@@ -9,11 +9,13 @@ mod names;
 mod new_request;
 mod plan;
 mod reconcile;
+mod reverts;
 mod status;
 
 pub use attempt::{is_still_wanted, rank};
 pub use new_request::{NewRequest, follow_source};
 pub use reconcile::{follow_backport, reconcile};
+pub(crate) use reverts::{Revert, is_reverted, overrule_revert, revert_against};
 pub use status::{show_status, status_text};
 
 #[doc(hidden)]

@@ -25,8 +25,8 @@ impl Naming {
 
     pub fn title(&self, values: &NamingValues) -> anyhow::Result<String> {
         // A squash makes the title a commit's subject, where `Fixes #7` would close the issue.
-        let title = markdown::disarm_closing(&render_setting(&self.title.0, values)?);
-        Ok(clip(title.replace(char::is_control, " ").trim(), TITLE_LIMIT).into_owned())
+        let title = render_setting(&self.title.0, values)?.replace(char::is_control, " ");
+        Ok(clip(markdown::disarm_closing(&title).trim(), TITLE_LIMIT).into_owned())
     }
 
     /// Only such a template can use the source's body.

@@ -3,7 +3,7 @@
 use super::{attempt, status};
 use crate::clock::Time;
 use crate::ids::Number;
-use crate::records::{Options, Request, RequestState, Subject, Transition, Work};
+use crate::records::{Options, Priority, Request, RequestState, Subject, Transition, Work};
 use crate::store::KnownPull;
 use crate::task::{Context, Result};
 
@@ -52,6 +52,7 @@ impl NewRequest {
         request.renewed_at = Some(self.at);
         match self.label {
             Some(label) => request.label = Some(label),
+            None if request.is_delivered() => {}
             None => request.options.from = self.options.from,
         }
         add_sources(&mut request, &self.with);
@@ -114,6 +115,10 @@ pub fn follow_source(cx: &Context<'_>, source: &KnownPull) -> Result<()> {
                 request.rank = request.rank.max(attempt::rank(cx, landed, &request.target));
             }
             request.save_and_wake(cx)?;
+            // A failure here is the request's own, and its task meets it again.
+            if request.is_live() && attempt::needs_a_person(cx, &request).unwrap_or(false) {
+                cx.wake_as(&Subject::Request(request.id), Priority::Urgent)?;
+            }
         }
     }
     status::show_status(cx, source.number)

@@ -89,7 +89,7 @@ fn ending(request: &Request, facts: &Facts) -> Option<Action> {
         if request.renewed_at.is_some() && request.renewed_at >= own.closed_at {
             return Some(Action::Restart);
         }
-        return withdrawn(format!("#{} was closed", own.number));
+        return Some(Action::Become(RequestState::closed(own.number)));
     }
     if let Some(reason) = facts.refusal.clone() {
         return Some(Action::Become(RequestState::Refused { reason }));

@@ -3,15 +3,13 @@
 use git2::Oid;
 
 use super::attempt::{self, MergedSources, PickOutcome};
-use super::conflict::{self};
+use super::conflict;
 use super::new_request::NewRequest;
 use super::plan::{self, Action, Facts, Other, Own};
 use super::{cleanup, deliver, metadata, status};
 use crate::git::{self, Prerequisite};
 use crate::ids::{RequestId, Sha};
-use crate::records::{
-    Backport, BackportState, ConflictRecord, Request, RequestState, Resolution, Subject,
-};
+use crate::records::{Backport, BackportState, ConflictRecord, Request, RequestState, Subject};
 use crate::store::{KnownPull, PullState};
 use crate::task::{Context, Result, TaskError, WakeAt};
 use crate::text::markdown::{code, inline};
@@ -35,15 +33,53 @@ pub fn reconcile(cx: &Context<'_>, id: RequestId) -> Result<WakeAt> {
 /// Wakes the requests whose pull request has ended or left their target. The gate cannot be relied
 /// on for that, since it has no record of one that it never saw open there.
 pub fn follow_backport(cx: &Context<'_>, pull: &KnownPull) -> Result<()> {
-    let mut requests = cx.store.requests_served_by(pull.number)?;
-    requests.retain(|request| {
-        request.is_live() && (pull.state != PullState::Open || pull.base != request.target)
+    for request in cx.store.requests_served_by(pull.number)? {
+        let is_on_target = pull.base == request.target;
+        if !request.is_live() && is_on_target {
+            reconsider(cx, request, pull)?;
+        } else if request.is_live() && (pull.state != PullState::Open || !is_on_target) {
+            request.wake(cx)?;
+        }
+    }
+    Ok(())
+}
+
+/// A request that was given up is not left so once its pull request is reopened, or merged.
+fn reconsider(cx: &Context<'_>, mut request: Request, pull: &KnownPull) -> Result<()> {
+    let is_given_up = |request: &Request| {
+        matches!(request.state, RequestState::Withdrawn { .. } | RequestState::Refused { .. })
+    };
+    let mut later = cx.store.requests_of(request.anchor)?;
+    later.retain(|other| {
+        other.id > request.id && other.anchor == request.anchor && other.target == request.target
     });
-    requests.iter().try_for_each(|request| request.wake(cx))
+    if pull.state == PullState::Open && request.awaits_reopening() && later.is_empty() {
+        request.work.tidied = false;
+        request.enter(RequestState::Open { pull: pull.number }, cx.now());
+        return request.save_and_wake(cx);
+    }
+    let Some(commit) = pull.landed_as.filter(|_| is_given_up(&request)) else { return Ok(()) };
+    let links = cx.store.backport(pull.number)?.map(|backport| backport.links).unwrap_or_default();
+    let carried = if request.work.pull == Some(pull.number) {
+        request.sources.clone()
+    } else {
+        links.iter().filter(|link| link.proven).map(|link| link.source).collect()
+    };
+    // The status shows the newest request.
+    let requests = [request].into_iter().chain(later.pop().filter(is_given_up));
+    cx.store.atomically(|| {
+        for mut request in requests.filter(|it| it.sources.iter().all(|it| carried.contains(it))) {
+            request.work.tidied = false;
+            request.enter(RequestState::Landed { pull: pull.number, commit }, cx.now());
+            request.save_and_wake(cx)?;
+        }
+        Ok(())
+    })
 }
 
 fn advance(cx: &Context<'_>, request: &mut Request) -> Result<()> {
-    if request.state == RequestState::Asked && !cx.is_shadow() {
+    // The hour's room for pull requests must not keep a conflict from being told.
+    if request.state == RequestState::Asked && !cx.is_shadow() && !cx.is_urgent {
         cx.github.expect_room_to_create()?;
     }
     cx.refresh()?;
@@ -64,6 +100,7 @@ fn advance(cx: &Context<'_>, request: &mut Request) -> Result<()> {
             request.work.overruled.push(commit);
         }
         (request.options.force, request.work.stands_alone) = (false, true);
+        request.pull().iter().try_for_each(|&pull| cx.wake(&Subject::Pull(pull)))?;
     }
     let action = plan::decide(request, &facts);
     if let Some(pull) = request.pull().filter(|_| request.work.pick_again && action != Action::Pick)
@@ -238,32 +275,28 @@ pub(super) fn settle(cx: &Context<'_>, request: &mut Request, state: RequestStat
     request.enter(state, cx.now());
     cx.store.atomically(|| {
         cx.store.save_request(request)?;
-        let resolved = !request.is_live()
-            || matches!(request.state, RequestState::Open { .. } | RequestState::Shadowed { .. });
-        if let Some(mut record) =
-            cx.store.conflict(request.id)?.filter(|record| record.resolution.is_none() && resolved)
-        {
-            record.resolution = Some(Resolution { at: cx.now(), state: request.state.clone() });
-            cx.store.save_conflict(&record)?;
-        }
+        conflict::note_resolution(cx, request)?;
         if let (true, RequestState::Open { pull }) = (changed, &request.state) {
             // A hold that has been lifted may have been all that kept it from landing.
             cx.requeue(*pull)?;
         }
+        wake_dependants(cx, request, changed || !request.is_live())?;
         if changed || !request.is_live() {
-            wake_dependants(cx, request)?;
             cx.wake(&Subject::Releases)?;
         }
         status::tell(cx, request)
     })
 }
 
-/// A later change that conflicts may now have something to wait for, or no longer.
-fn wake_dependants(cx: &Context<'_>, request: &Request) -> Result<()> {
+/// A later change that conflicts may now have something to wait for, or no longer. What it
+/// waits for can also be pushed to, with no change of state.
+fn wake_dependants(cx: &Context<'_>, request: &Request, changed: bool) -> Result<()> {
     let mut others = cx.store.live_requests(&request.target)?;
     others.retain(|other| other.rank > request.rank);
-    others.retain(|other| {
-        matches!(other.state, RequestState::Conflict | RequestState::Waiting { .. })
+    others.retain(|other| match &other.state {
+        RequestState::Conflict => changed,
+        RequestState::Waiting { on } => changed || on.iter().any(|it| request.sources.contains(it)),
+        _ => false,
     });
     others.iter().try_for_each(|other| other.wake(cx))
 }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::ids::Number;
-use crate::records::{Backport, BackportState, Request, RequestState};
+use crate::records::{Backport, BackportState, Priority, Request, RequestState, Subject};
 use crate::task::{Context, Result, WakeAt};
 
 #[derive(Serialize)]
@@ -16,9 +16,13 @@ struct Row {
     backport: Option<Backport>,
 }
 
+pub(super) fn status_key(source: Number) -> String {
+    format!("status {source}")
+}
+
 pub fn show_status(cx: &Context<'_>, source: Number) -> Result<()> {
     match status_text(cx, source)? {
-        Some(text) => cx.post(source, &format!("status {source}"), &text),
+        Some(text) => cx.post(source, &status_key(source), &text),
         None => Ok(()),
     }
 }
@@ -54,7 +58,7 @@ pub(super) fn tell(cx: &Context<'_>, request: &Request) -> Result<()> {
             .then(|| record.recipe(cx, request.anchor))
             .transpose()?;
         let values = json!({ "request": request, "record": record, "recipe": recipe });
-        cx.post(request.anchor, &key("conflict"), &cx.render("backport/conflict.md", &values)?)?;
+        notify(cx, request.anchor, &key("conflict"), &cx.render("backport/conflict.md", &values)?)?;
     }
     let kind = match request.state {
         RequestState::ProbablyPresent { source, .. } => format!("probably present {source}"),
@@ -63,11 +67,21 @@ pub(super) fn tell(cx: &Context<'_>, request: &Request) -> Result<()> {
         RequestState::Refused { .. } => "refused".into(),
         _ => return Ok(()),
     };
-    cx.post(
+    notify(
+        cx,
         request.anchor,
         &key(&kind),
         &cx.render("backport/held.md", &json!({ "request": request }))?,
     )
+}
+
+/// The status stays the first comment, however urgent another is.
+fn notify(cx: &Context<'_>, source: Number, key: &str, text: &str) -> Result<()> {
+    let is_unsent = cx.store.comment(&status_key(source))?.is_some_and(|it| it.id.is_none());
+    if is_unsent && cx.store.comment(key)?.is_none() {
+        cx.wake_as(&Subject::Comment(status_key(source)), Priority::Urgent)?;
+    }
+    cx.post_urgently(source, key, text)
 }
 
 /// Reminds whoever asked, once, of a request that has waited too long for a person.

@@ -119,6 +119,10 @@ impl Status {
                 Self::new(Blocked, "shared head", format!("#{with} has the same head; close one."))
             }
             BackportState::Unplannable { reason } => Self::new(Blocked, "cannot be tested", reason),
+            BackportState::Reverted { source, .. } => {
+                let detail = format!("#{source} was reverted; close it, or /backport force.");
+                Self::new(Blocked, "source reverted", detail)
+            }
             BackportState::NeedsApproval => {
                 let detail = "A maintainer reads it and comments /ok to test.";
                 Self::new(Blocked, "needs approval", detail)

@@ -5,10 +5,10 @@ use serde_json::json;
 use super::parse::{Command, CommandLine, Verb};
 use super::targets;
 use crate::backport::{self, NewRequest};
-use crate::gate::{self};
+use crate::gate;
 use crate::github::Pull;
-use crate::ids::Number;
-use crate::records::{Backport, Options, Request, RequestState};
+use crate::ids::{Number, Sha};
+use crate::records::{Backport, BackportState, Options, Request, RequestState};
 use crate::store::PullState;
 use crate::task::{CommandResult, Context, Invocation, Refusal};
 use crate::text::markdown::{code, inline};
@@ -22,6 +22,11 @@ pub enum Effect {
         changed: Vec<Request>,
     },
     Backport(Box<Backport>),
+    /// A backport is wanted although its source was reverted.
+    Overrule {
+        pull: Number,
+        revert: Sha,
+    },
     Release {
         by_owner: bool,
         arguments: String,
@@ -39,9 +44,7 @@ pub fn interpret(
     typed: &CommandLine,
 ) -> CommandResult<Effect> {
     let gated = cx.store.backport(invocation.issue)?.filter(Backport::is_open);
-    // Where there is no gate, these belong to the team's own CI, however they are spelled.
-    let name = typed.line.to_lowercase();
-    if gated.is_none() && (name.starts_with("/ok") || name.starts_with("/retest")) {
+    if gated.is_none() && typed.may_be_anothers() {
         return Ok(Effect::NotOurs);
     }
     let command = typed.command.as_ref().map_err(Refusal::clone)?;
@@ -57,6 +60,13 @@ pub fn interpret(
         (Command::Status, ..) => status(cx, invocation.issue),
         (Command::Backport { targets, with, options }, Some(pull), _) => {
             ask(cx, pull, invocation, (targets, with), options)
+        }
+        (
+            Command::Steer { verb: Verb::Force, targets },
+            _,
+            Some(Backport { state: BackportState::Reverted { by, .. }, pull, target, .. }),
+        ) if targets.is_empty() || targets::find(cx, targets)?.contains(&target) => {
+            Ok(Effect::Overrule { pull, revert: by })
         }
         (Command::Steer { verb, targets }, ..) => steer(cx, invocation, *verb, targets),
         (.., None) => refuse("It works on open pull requests into a maintenance branch."),
@@ -141,9 +151,12 @@ fn ask(
             target,
             options,
         };
-        let grows = |request: &Request| with.iter().any(|number| !request.sources.contains(number));
+        let differs = |request: &Request| {
+            with.iter().any(|number| !request.sources.contains(number))
+                || (from.is_some() && from != request.options.from && request.is_delivered())
+        };
         if let Some(open) =
-            ask.live_request(cx)?.filter(grows).and_then(|request| request.work.pull)
+            ask.live_request(cx)?.filter(differs).and_then(|request| request.work.pull)
         {
             let refusal =
                 Refusal::new(format!("#{open} is open already. Cancel it first, then ask again."));
@@ -182,7 +195,8 @@ fn steer(
     let (mut asks, mut changed) = (Vec::new(), Vec::new());
     for mut request in requests {
         match (verb, &request.state) {
-            (Verb::Cancel, state) if !state.is_ending() => {
+            // Reopening its pull request would otherwise revive it.
+            (Verb::Cancel, state) if !state.is_ending() || request.awaits_reopening() => {
                 let reason = format!("{} cancelled it", code(&invocation.by));
                 request.enter(RequestState::Withdrawn { reason }, cx.now());
             }

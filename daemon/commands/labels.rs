@@ -30,7 +30,8 @@ pub fn withdraw_unlabelled(cx: &Context<'_>, pull: &Pull) -> Result<()> {
     for mut request in cx.store.requests_of(pull.number)? {
         let Some(label) = request.label.clone() else { continue };
         let kept = pull.labels.iter().any(|kept| kept.name.eq_ignore_ascii_case(&label));
-        if request.is_live() && request.anchor == pull.number && !kept {
+        let stands = request.is_live() || request.awaits_reopening();
+        if stands && request.anchor == pull.number && !kept {
             let reason = format!("the label {} was removed", code(&label));
             request.enter(RequestState::Withdrawn { reason }, cx.now());
             request.save_and_wake(cx)?;

@@ -2,6 +2,7 @@
 
 mod interpret;
 mod labels;
+mod mail;
 mod parse;
 mod targets;
 
@@ -12,11 +13,11 @@ use serde_json::json;
 pub use parse::COMMAND_LIMIT;
 
 use crate::clock::Time;
-use crate::github::{Pull, Reaction};
+use crate::github::{Permission, Pull, Reaction, User};
 use crate::ids::Number;
-use crate::release;
 use crate::task::{CommandError, CommandResult, Context, Invocation, Result};
 use crate::text::digest;
+use crate::{backport, release};
 use interpret::Effect;
 use parse::CommandLine;
 
@@ -24,6 +25,10 @@ use parse::CommandLine;
 pub use crate::released::commands::*;
 
 const STRANGERS_ANSWERS_AN_HOUR: usize = 15;
+
+pub(crate) fn holds_any(comment: &str) -> bool {
+    !parse::parse(comment).is_empty()
+}
 
 /// Acts once on each label and command, in the order in which they were given.
 pub(crate) fn run_new(cx: &Context<'_>, issue: Number, pull: Option<&Pull>) -> Result<()> {
@@ -44,17 +49,50 @@ pub(crate) fn run_new(cx: &Context<'_>, issue: Number, pull: Option<&Pull>) -> R
     labels.try_for_each(|label| label.answer(cx))
 }
 
+/// Tells the author of each new command what it waits for. The command stays new.
+pub(crate) fn explain_wait(cx: &Context<'_>, issue: Number, fault: &str) -> Result<()> {
+    for (invocation, typed) in unanswered(cx, issue)? {
+        // Without a policy, it is not known whether these are meant for the team's own CI.
+        if typed.may_be_anothers() || cx.store.comment(&wait_key(&invocation))?.is_some() {
+            continue;
+        }
+        let can_write = cx.github.permission(&invocation.by)? != Permission::Less;
+        if can_write || has_room_for_a_stranger(cx)? {
+            tell_of_wait(cx, &invocation, &typed, Some(fault))?;
+        }
+    }
+    Ok(())
+}
+
+fn wait_key(invocation: &Invocation) -> String {
+    format!("waiting {}", invocation.event)
+}
+
+fn tell_of_wait(
+    cx: &Context<'_>,
+    invocation: &Invocation,
+    typed: &CommandLine,
+    fault: Option<&str>,
+) -> Result<()> {
+    let values = json!({ "by": invocation.by, "line": typed.line, "fault": fault });
+    let text = cx.render("commands/waiting.md", &values)?;
+    cx.post_urgently(invocation.issue, &wait_key(invocation), &text)
+}
+
 fn unanswered(cx: &Context<'_>, issue: Number) -> Result<Vec<(Invocation, CommandLine)>> {
     let comments = match cx.github.comments(issue) {
         Err(error) if error.is_not_found() => Vec::new(),
         comments => comments?,
     };
+    let (bots, people): (Vec<_>, Vec<_>) =
+        comments.into_iter().partition(|comment| comment.user.as_ref().is_some_and(User::is_bot));
     let mut commands = Vec::new();
     for comment in
-        comments.into_iter().filter(|comment| comment.created_at >= cx.repository.adopted_at)
+        people.into_iter().filter(|comment| comment.created_at >= cx.repository.adopted_at)
     {
-        let Some(user) = comment.user.filter(|user| !user.is_bot()) else { continue };
-        for typed in parse::parse(&comment.body) {
+        let Some(user) = comment.user else { continue };
+        let earlier = bots.iter().filter(|bots| bots.id < comment.id).map(|bots| &*bots.body);
+        for typed in parse::parse(mail::own_words(&comment.body, earlier)) {
             // With the line in its name, mending a typo counts, and any other edit does not.
             let event = format!("comment {} {}", comment.id, digest(&typed.line));
             if !cx.store.is_consumed(&event)? {
@@ -89,6 +127,9 @@ fn answer(
     }
     cx.store.atomically(|| {
         cx.store.consume(&invocation.event)?;
+        if cx.store.comment(&wait_key(invocation))?.is_some() {
+            tell_of_wait(cx, invocation, &typed, None)?;
+        }
         if matches!(effect, Ok(Effect::NotOurs)) {
             return Ok(());
         }
@@ -113,6 +154,7 @@ fn apply(cx: &Context<'_>, invocation: &Invocation, effect: Effect) -> CommandRe
             asks.into_iter().try_for_each(|ask| ask.store(cx))?;
         }
         Effect::Backport(backport) => cx.store.save_backport(&backport)?,
+        Effect::Overrule { pull, revert } => backport::overrule_revert(cx, pull, revert)?,
         Effect::Release { by_owner, arguments } => {
             release::request_step(cx, invocation, by_owner, &arguments)?
         }
@@ -121,7 +163,7 @@ fn apply(cx: &Context<'_>, invocation: &Invocation, effect: Effect) -> CommandRe
 }
 
 fn reply(cx: &Context<'_>, invocation: &Invocation, text: &str) -> Result<()> {
-    cx.post(invocation.issue, &format!("reply {}", invocation.event), text)
+    cx.post_urgently(invocation.issue, &format!("reply {}", invocation.event), text)
 }
 
 /// Anyone can comment, and each answer uses up GitHub's allowance for backports.

@@ -61,6 +61,14 @@ pub struct CommandLine {
     pub command: Result<Command, Refusal>,
 }
 
+impl CommandLine {
+    /// Where there is no gate, these belong to the team's own CI, however they are spelled.
+    pub fn may_be_anothers(&self) -> bool {
+        let line = self.line.to_lowercase();
+        line.starts_with("/ok") || line.starts_with("/retest")
+    }
+}
+
 /// The commands of a comment, each at the start of a line outside quotes and code blocks.
 pub fn parse(comment: &str) -> Vec<CommandLine> {
     let lines = prose_lines(comment);

@@ -62,6 +62,7 @@ pub(super) fn installations(daemon: &Daemon, store: &Store) -> Result<WakeAt> {
         return Err(fault.into());
     }
     for gone in known.into_iter().filter(|known| known.active && !served.contains(&known.id)) {
+        store.scoped(gone.id).clear_all()?;
         store.save_repository(&Repository { active: false, ..gone })?;
     }
     store.scoped(DAEMON).set_mark(LOOKED_AT, &now)?;

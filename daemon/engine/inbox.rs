@@ -1,8 +1,9 @@
 //! Stores deliveries, and wakes what they point at.
 
 use crate::clock::Time;
+use crate::commands;
 use crate::github::webhook::{self, Event, Hint};
-use crate::records::Subject;
+use crate::records::{Priority, Subject};
 use crate::store::{DAEMON, Delivery, RepositoryStore, Result, Store};
 use crate::task::Daemon;
 
@@ -21,7 +22,7 @@ impl Daemon {
                         if !store.scoped(id).repository()?.is_some_and(|known| known.active) {
                             store.scoped(DAEMON).wake(&Subject::Installations, now)?;
                         }
-                        follow(store.scoped(id), change, now)?;
+                        follow(store.scoped(id), change, has_command(delivery), now)?;
                     }
                     Some(Hint::Installations) => {
                         store.scoped(DAEMON).wake(&Subject::Installations, now)?;
@@ -42,7 +43,7 @@ impl Daemon {
     }
 }
 
-fn follow(scoped: RepositoryStore<'_>, change: Event, now: Time) -> Result<()> {
+fn follow(scoped: RepositoryStore<'_>, change: Event, is_urgent: bool, now: Time) -> Result<()> {
     let subjects = match change {
         Event::Pull(number) => vec![Subject::Pull(number)],
         Event::Issue(number) => vec![Subject::Issue(number)],
@@ -61,5 +62,19 @@ fn follow(scoped: RepositoryStore<'_>, change: Event, now: Time) -> Result<()> {
             pulls.chain(is_judged.then_some(Subject::Releases)).collect()
         }
     };
-    subjects.iter().try_for_each(|subject| scoped.wake(subject, now))
+    subjects.iter().try_for_each(|subject| {
+        if is_urgent {
+            scoped.wake_as(subject, now, Priority::Urgent)
+        } else {
+            scoped.wake(subject, now)
+        }
+    })
+}
+
+/// It decides only how soon the thread is read.
+fn has_command(delivery: &Delivery) -> bool {
+    delivery.event == "issue_comment"
+        && serde_json::from_slice::<serde_json::Value>(&delivery.body).is_ok_and(|payload| {
+            payload["comment"]["body"].as_str().is_some_and(commands::holds_any)
+        })
 }

@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
+use crate::gate;
 use crate::github::Issue;
 use crate::records::Subject;
 use crate::store::{KnownPull, SWEPT_AT, Store};
-use crate::task::{Context, Daemon, Result, WakeAt};
+use crate::task::{Context, Daemon, Result, TaskError, WakeAt};
 
 const SHADOW: &str = "shadow";
 /// Covers a clock that differs from GitHub's, and a list that lags.
@@ -17,14 +18,18 @@ const HOUSEKEEPING: Duration = Duration::from_secs(6 * 3600);
 /// Wakes whatever changed since the last sweep. When nothing did, that is one call and one fetch.
 pub(super) fn sweep(cx: &Context<'_>) -> Result<WakeAt> {
     let began = cx.now();
-    cx.fetch(&[])?;
+    let stopped = match cx.fetch(&[]) {
+        // Commands are still found, so that their authors hear why they wait.
+        Err(TaskError::Operator(fault)) => Some(fault),
+        fetched => fetched.map(|()| None)?,
+    };
     if cx.store.mark(SHADOW)? != Some(cx.is_shadow()) {
         cx.wake_all()?;
         cx.store.set_mark(SHADOW, &cx.is_shadow())?;
     }
     let since = cx.store.mark(SWEPT_AT)?.unwrap_or(cx.repository.adopted_at);
     let issues = cx.github.issues_updated_since(since - OVERLAP)?;
-    cx.store.atomically(|| {
+    cx.store.atomically(|| -> Result<()> {
         for issue in issues {
             if !issue.is_pull() {
                 cx.wake(&Subject::Issue(issue.number))?;
@@ -32,9 +37,13 @@ pub(super) fn sweep(cx: &Context<'_>) -> Result<WakeAt> {
                 cx.wake(&Subject::Pull(issue.number))?;
             }
         }
-        cx.store.set_mark(SWEPT_AT, &began)?;
-        Ok(Some(began + cx.daemon.config.timing.sweep))
-    })
+        Ok(cx.store.set_mark(SWEPT_AT, &began)?)
+    })?;
+    if let Some(fault) = stopped {
+        return Err(TaskError::Operator(fault));
+    }
+    gate::poll_outside_checks(cx)?;
+    Ok(Some(began + cx.daemon.config.timing.sweep))
 }
 
 fn is_news(issue: &Issue, known: Option<&KnownPull>) -> bool {

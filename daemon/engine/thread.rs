@@ -1,6 +1,7 @@
 //! Looks at a pull request or an issue as it stands now.
 
 use super::policy_check;
+use crate::github::Pull;
 use crate::ids::Number;
 use crate::records::Subject;
 use crate::store::{KnownPull, PullState};
@@ -8,6 +9,7 @@ use crate::task::{Context, Result, TaskError, WakeAt};
 use crate::{backport, commands, gate, landing, release};
 
 pub(super) fn pull(cx: &Context<'_>, number: Number) -> Result<WakeAt> {
+    expect_policy(cx, number)?;
     let again = update(cx, number)?;
     // Landing follows at once, which saves it reading the pull request again.
     if let Some(branch) = landing::queue_led_by(cx, number)?
@@ -45,6 +47,21 @@ fn update(cx: &Context<'_>, number: Number) -> Result<WakeAt> {
     try_update(cx, number).or_else(|error| gate::revoke_stale_success(cx, number).and(Err(error)))
 }
 
+/// With no valid policy all work waits, but not in silence, and the mending of it gets its check.
+fn expect_policy(cx: &Context<'_>, number: Number) -> Result<()> {
+    let fault = match cx.policy() {
+        Err(TaskError::Operator(fault)) => fault,
+        other => return other.map(drop),
+    };
+    commands::explain_wait(cx, number, &fault)?;
+    let pull = cx.github.pull(number)?.filter(Pull::is_open);
+    if let Some(pull) = pull.filter(|pull| pull.base.branch == cx.repository.default_branch) {
+        cx.transfer_refs(&[number])?;
+        policy_check::check(cx, &KnownPull::new(&pull, cx.now()))?;
+    }
+    Err(TaskError::Operator(fault))
+}
+
 fn try_update(cx: &Context<'_>, number: Number) -> Result<WakeAt> {
     let now = cx.now();
     let Some(pull) = cx.github.pull(number)? else { return Ok(None) };
@@ -67,6 +84,7 @@ fn try_update(cx: &Context<'_>, number: Number) -> Result<WakeAt> {
 }
 
 pub(super) fn issue(cx: &Context<'_>, number: Number) -> Result<WakeAt> {
+    expect_policy(cx, number)?;
     commands::run_new(cx, number, None)?;
     cx.wake(&Subject::Releases)?;
     Ok(None)

@@ -8,7 +8,7 @@ use super::{discover, sweep, thread};
 use crate::ids::RepositoryId;
 use crate::records::Subject;
 use crate::store::{self, Store, Task};
-use crate::task::{Context, Daemon, Result, TaskError, WakeAt};
+use crate::task::{Context, Daemon, Result, Superseded, TaskError, WakeAt};
 use crate::{backport, gate, release, task};
 
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(900);
@@ -70,7 +70,7 @@ impl<'a> Worker<'a> {
     fn run_task(&self, repository: RepositoryId, task: Task) -> store::Result<Subject> {
         let _span = tracing::info_span!("task", %repository, subject = %task.subject).entered();
         let started = Instant::now();
-        let outcome = catch_unwind(AssertUnwindSafe(|| self.perform(repository, &task.subject)))
+        let outcome = catch_unwind(AssertUnwindSafe(|| self.perform(repository, &task)))
             .unwrap_or_else(|_| Err(anyhow::anyhow!("the task panicked").into()));
         let (scoped, now) = (self.store.scoped(repository), self.daemon.now());
         let alert = format!("task {}", task.subject);
@@ -88,6 +88,10 @@ impl<'a> Worker<'a> {
                 scoped.raise(&alert, &message, now)?;
                 scoped.postpone(&task, now + LONGEST_BACK_OFF, failures).map(|()| "failed")
             }
+            Err(TaskError::Transient(error)) if error.is::<Superseded>() => {
+                tracing::info!("{error}");
+                scoped.postpone(&task, now, task.failures).map(|()| "done")
+            }
             Err(TaskError::Transient(error)) => {
                 tracing::warn!(failures, "{error:#}");
                 if failures >= FAILURES_BEFORE_ALERT {
@@ -102,10 +106,13 @@ impl<'a> Worker<'a> {
         Ok(task.subject)
     }
 
-    fn perform(&self, repository: RepositoryId, subject: &Subject) -> Result<WakeAt> {
+    fn perform(&self, repository: RepositoryId, task: &Task) -> Result<WakeAt> {
         let (daemon, store) = (self.daemon, &self.store);
-        let context = || Context::open(daemon, store, repository);
-        match subject {
+        let context = || {
+            let cx = Context::open(daemon, store, repository)?;
+            Result::<_>::Ok(if task.is_urgent() { cx.urgent() } else { cx })
+        };
+        match &task.subject {
             Subject::Installations => discover::installations(daemon, store),
             Subject::Housekeeping => sweep::housekeeping(daemon, store),
             Subject::Run(run) => gate::poll_run(daemon, store.scoped(repository), *run),

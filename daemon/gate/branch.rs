@@ -1,7 +1,8 @@
 //! A branch's task: wakes what its moves concern, and has its tip verified.
 
 use super::review::Readiness;
-use super::{plan, review};
+use super::{plan, review, tip};
+use crate::backport::{is_reverted, revert_against};
 use crate::git;
 use crate::ids::{Number, Sha};
 use crate::records::{BackportState, RequestState, Run, Subject, Tip};
@@ -16,6 +17,7 @@ pub fn follow_branch(cx: &Context<'_>, branch: &str) -> Result<WakeAt> {
     let Some(commit) = cx.tip(branch).filter(|_| is_followed) else {
         known.iter().flat_map(|tip| &tip.running).try_for_each(|&run| Run::cancel(cx, run))?;
         cx.store.live_requests(branch)?.iter().try_for_each(|request| request.wake(cx))?;
+        clear_alerts(cx, branch)?;
         return Ok(cx.store.forget_tip(branch).map(|()| None)?);
     };
     let mut tip = match known {
@@ -39,13 +41,21 @@ pub fn follow_branch(cx: &Context<'_>, branch: &str) -> Result<WakeAt> {
     tip.collect(cx)?;
     let policy = cx.policy()?;
     if !is_maintained || policy.branches.closed.contains_key(branch) || !policy.gate.has_suites() {
-        return Ok(None);
+        return clear_alerts(cx, branch).map(|()| None);
     }
+    tip.heed_candidates(cx)?;
+    tip.show_health(cx)?;
     tip.verify(cx)?;
     Ok(tip
         .scheduled_at
         .filter(|_| policy.tips.scheduled && tip.running.is_empty())
         .map(|at| at + policy.tips.every))
+}
+
+/// Nothing would ever clear those of a branch that is no longer verified.
+fn clear_alerts(cx: &Context<'_>, branch: &str) -> Result<()> {
+    cx.store.clear(&tip::alert(branch))?;
+    Ok(cx.store.clear(&format!("reuse audit {branch}"))?)
 }
 
 /// Checks that are stale already stay as they are, and cost no call, until their turn comes.
@@ -60,7 +70,7 @@ fn wake_backports(cx: &Context<'_>, branch: &str, tip: Sha) -> Result<()> {
             BackportState::Unplannable { .. }
             | BackportState::SharedHead { .. }
             | BackportState::Markers { .. } => false,
-            _ if next == Some(backport.pull) => true,
+            _ if next == Some(backport.pull) || !cx.mirror.has(backport.head.0) => true,
             state => match review::merged_tree(cx, tip, backport.head)? {
                 Readiness::Ready(_) => {
                     matches!(state, BackportState::MergeConflict { .. } | BackportState::NoChange)
@@ -95,9 +105,14 @@ fn wake_requests(cx: &Context<'_>, concerned: fn(&RequestState) -> bool) -> Resu
 /// A merge queue's webhooks come in any order. Waking all that landed together, before any is
 /// picked, has them picked in the branch's order.
 fn wake_sources(cx: &Context<'_>, old: Sha, new: Sha) -> Result<()> {
+    if may_revert(cx, old, new)? {
+        wake_reverted(cx)?;
+    }
     let mut walk = cx.git().revwalk()?;
     walk.push(new.0)?;
-    walk.hide(old.0)?;
+    if cx.mirror.has(old.0) {
+        walk.hide(old.0)?;
+    }
     walk.simplify_first_parent()?;
     for commit in walk.take(RECENT_COMMITS) {
         let Some(number) = git::pull_number(&git::subject(cx.git(), commit?)?) else { continue };
@@ -107,4 +122,37 @@ fn wake_sources(cx: &Context<'_>, old: Sha, new: Sha) -> Result<()> {
         }
     }
     wake_requests(cx, |state| matches!(state, RequestState::Reverted { .. }))
+}
+
+/// Whether a move of the default branch could have brought a revert, or taken one away.
+fn may_revert(cx: &Context<'_>, old: Sha, new: Sha) -> Result<bool> {
+    if !cx.mirror.has(old.0) || !cx.git().graph_descendant_of(new.0, old.0)? {
+        return Ok(true);
+    }
+    let mut walk = cx.git().revwalk()?;
+    walk.push(new.0)?;
+    walk.hide(old.0)?;
+    for commit in walk {
+        let commit = cx.git().find_commit(commit?)?;
+        if commit.message_bytes().windows(6).any(|word| word.eq_ignore_ascii_case(b"revert")) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// One that cannot be examined is woken too, so that it holds up no other.
+fn wake_reverted(cx: &Context<'_>) -> Result<()> {
+    for backport in cx.store.all_open_backports()? {
+        let is_held = matches!(backport.state, BackportState::Reverted { .. });
+        if is_held || !matches!(revert_against(cx, &backport), Ok(None)) {
+            cx.wake(&Subject::Pull(backport.pull))?;
+        }
+    }
+    for request in cx.store.all_live_requests()? {
+        if is_reverted(cx, &request).unwrap_or(true) {
+            request.wake(cx)?;
+        }
+    }
+    Ok(())
 }

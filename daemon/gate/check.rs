@@ -6,8 +6,9 @@ use stablehand_verify::matrix::Scope;
 use super::plan::MergeCandidate;
 use super::run::plan_for;
 use super::{CHECK, report};
+use crate::backport::revert_against;
 use crate::git::Marker;
-use crate::github::{Annotation, CheckContent, CheckState, Pull};
+use crate::github::{Annotation, CheckContent, CheckOutcome, CheckState, Pull};
 use crate::ids::Number;
 use crate::records::{Backport, BackportState, Run, RunState};
 use crate::store::PullState;
@@ -69,8 +70,11 @@ pub(crate) fn revoke_stale_success(cx: &Context<'_>, number: Number) -> Result<(
     if !cx.store.check(pull.head, CHECK)?.is_some_and(|shown| shown.green) {
         return Ok(());
     }
-    let passed =
-        cx.store.backport(number)?.filter(|backport| backport.state == BackportState::Passed);
+    let passed = cx.store.backport(number)?.filter(|backport| {
+        backport.state == BackportState::Passed && matches!(revert_against(cx, backport), Ok(None))
+    });
+    let outside = passed.as_ref().map(|backport| backport.outside.clone()).unwrap_or_default();
+    let has_passed = |name: &String| outside.get(name) == Some(&CheckOutcome::Passed);
     let run = passed
         .and_then(|backport| backport.run)
         .map(|run| cx.store.run(run))
@@ -78,8 +82,9 @@ pub(crate) fn revoke_stale_success(cx: &Context<'_>, number: Number) -> Result<(
         .flatten();
     let stands = |run: Run| {
         (run.head == pull.head && run.branch == pull.base && run.base == cx.tip(&pull.base))
-            && plan_for(cx, &pull.base, Scope::Full)
-                .is_ok_and(|plan| plan.digest == run.scope.policy)
+            && plan_for(cx, &pull.base, Scope::Full).is_ok_and(|plan| {
+                plan.digest == run.scope.policy && plan.required_checks.iter().all(has_passed)
+            })
     };
     if run.is_some_and(stands) || !cx.is_maintained(&pull.base)? {
         return Ok(());
@@ -111,6 +116,7 @@ fn headline(state: &BackportState) -> (CheckState, Option<&'static str>) {
         BackportState::SharedHead { .. } => {
             (ActionRequired, Some("Two pull requests share this commit"))
         }
+        BackportState::Reverted { .. } => (ActionRequired, Some("Its source was reverted")),
         BackportState::NeedsApproval => (ActionRequired, Some("Waiting for /ok to test")),
         BackportState::Stale => {
             (ActionRequired, Some("Stale: it passed before the target or the policy changed"))

@@ -1,10 +1,12 @@
 //! When a pull request is verified, what a run says about it, and which lands next. Pure.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use stablehand_verify::matrix::Plan;
 use stablehand_verify::verdict::Verdict;
 
+use crate::clock::Time;
 use crate::github::CheckOutcome;
 use crate::ids::{Number, Sha};
 use crate::records::{Backport, BackportState, Rerun, Run, RunState};
@@ -77,15 +79,28 @@ pub fn state(
 
 /// Of those that could land, an approved one goes first, and then the one whose source is oldest.
 pub fn next_to_land<'a>(open: impl IntoIterator<Item = &'a Backport>) -> Option<Number> {
-    let could_land = |backport: &&Backport| {
-        use BackportState::{Passed, Stale, Testing, WaitingForChecks};
-        !backport.draft && matches!(backport.state, Testing | Stale | WaitingForChecks | Passed)
-    };
     let order = |backport: &&Backport| {
-        let is_red = backport.outside.values().any(|outcome| *outcome == CheckOutcome::Failed);
-        (!backport.owner_approved, is_red, backport.gave_way_at, backport.rank, backport.pull)
+        (!backport.owner_approved, backport.gave_way_at, backport.rank, backport.pull)
     };
-    open.into_iter().filter(could_land).min_by_key(order).map(|backport| backport.pull)
+    open.into_iter().filter(|it| could_land(it)).min_by_key(order).map(|backport| backport.pull)
+}
+
+/// One that could not would be verified again at every landing, for nothing.
+fn could_land(backport: &Backport) -> bool {
+    let is_red = backport.outside.values().any(|outcome| *outcome == CheckOutcome::Failed);
+    match backport.state {
+        _ if backport.draft || is_red => false,
+        BackportState::Testing | BackportState::WaitingForChecks | BackportState::Passed => true,
+        BackportState::Stale => backport.outside_checks_passed() && backport.gave_way_at.is_none(),
+        _ => false,
+    }
+}
+
+/// When one that could not be merged, and has gone stale since, gets another turn. Nothing tells
+/// the daemon that what stood in its way, such as a rule of the branch, is gone.
+pub fn requeue_at(backport: &Backport) -> Option<Time> {
+    let is_set_aside = backport.state == BackportState::Stale && backport.outside_checks_passed();
+    backport.gave_way_at.filter(|_| is_set_aside).map(|at| at + Duration::from_hours(1))
 }
 
 #[cfg(test)]
@@ -95,9 +110,9 @@ mod tests {
     use stablehand_verify::verdict::Scope;
 
     use super::*;
-    use crate::clock::Time;
-    use crate::gate::Owner;
     use crate::ids::RunId;
+    use crate::records::Owner;
+    use crate::records::samples::{backport, minute};
 
     fn id(byte: u8) -> Sha {
         Sha(git2::Oid::from_bytes(&[byte; 20]).unwrap())
@@ -142,6 +157,29 @@ mod tests {
             narrower,
         ] {
             assert_eq!(judged(other), BackportState::Stale);
+        }
+    }
+
+    #[test]
+    fn the_first_in_line_is_passed_over_while_it_cannot_land() {
+        use BackportState::{Failed, Passed, Stale, WaitingForChecks};
+        use CheckOutcome::Pending;
+        for (state, outside, gave_way, next) in [
+            (Passed, None, false, 1),
+            (Stale, Some(CheckOutcome::Passed), false, 1),
+            (WaitingForChecks, Some(Pending), false, 1),
+            (Failed, None, false, 2),
+            (Passed, Some(CheckOutcome::Failed), false, 2),
+            (Stale, Some(CheckOutcome::Failed), false, 2),
+            (Stale, Some(Pending), false, 2),
+            (Stale, None, true, 2),
+        ] {
+            let outside = outside.map(|outcome| ("ci".into(), outcome)).into_iter().collect();
+            let gave_way_at = gave_way.then(|| minute(0));
+            let first = Backport { state, outside, gave_way_at, ..backport(1) };
+            let second = Backport { owner_approved: false, ..backport(2) };
+            assert_eq!(next_to_land([&first, &second]), Some(Number(next)), "{first:?}");
+            assert_eq!(requeue_at(&first), gave_way.then(|| minute(60)));
         }
     }
 

@@ -1,5 +1,6 @@
 //! The gate's part of a pull request's task: observe, decide, apply.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde_json::json;
@@ -9,9 +10,9 @@ use stablehand_verify::run::{Purpose, Trust};
 use super::plan::{self, MergeCandidate, Start};
 use super::run::NewRun;
 use super::{CHECK, approval, check, link, trust};
-use crate::backport::show_status;
+use crate::backport::{Revert, revert_against, show_status};
 use crate::git::{self, Merge};
-use crate::github::{CheckOutcome, Pull, User};
+use crate::github::{Pull, User};
 use crate::ids::Sha;
 use crate::records::{Backport, BackportState, Link, Owner, Run, Subject, TrustReason};
 use crate::store::KnownPull;
@@ -84,6 +85,7 @@ fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<WakeA
         Readiness::Blocked(obstacle) => {
             backport.run.map(|run| Run::cancel(cx, run)).transpose()?;
             backport.state = obstacle;
+            backport.note_outside(BTreeMap::new());
             save(cx, backport)?;
             // Into the same target they are the same merge, and the older one speaks for both.
             let speaks =
@@ -99,14 +101,7 @@ fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<WakeA
     };
     let run = verify(cx, backport, &wanted, run)?;
     check::show(cx, backport, Some((&run, &wanted)))?;
-    // No sweep shows that an outside check has ended, so a lost webhook is made up for here.
-    let sweep = cx.daemon.config.timing.sweep;
-    let outside = backport.outside.values().map(|outcome| match outcome {
-        CheckOutcome::Pending => cx.now() + sweep,
-        // It may be run again, and end the other way.
-        CheckOutcome::Passed | CheckOutcome::Failed => cx.now() + sweep * 12,
-    });
-    Ok(outside.min())
+    Ok(plan::requeue_at(backport))
 }
 
 /// None of this needs the fleet.
@@ -138,6 +133,9 @@ fn examine(
         Readiness::Ready(tree) => tree,
         Readiness::Blocked(obstacle) => return Ok(Readiness::Blocked(obstacle)),
     };
+    if let Some(Revert { source, by }) = revert_against(cx, backport)? {
+        return Ok(Readiness::Blocked(BackportState::Reverted { source, by }));
+    }
     let changed = git::changed_paths(repo, tip.0, tree.0)?;
     Ok(match matrix::plan(&cx.policy()?.gate, &backport.target, Scope::Changed(&changed)) {
         Err(error) => Readiness::Blocked(BackportState::Unplannable { reason: error.to_string() }),
@@ -178,15 +176,16 @@ fn verify(
     if last.as_ref().is_some_and(Run::passed) {
         backport.owner_approved = approval::is_approved(cx, backport)?;
     }
-    let outside = match last.as_ref().filter(|run| run.passed() && wanted.is_answered_by(run)) {
-        Some(_) => cx.github.outside_checks(backport.head, &outside_check_names(cx, wanted)?)?,
-        None => Default::default(),
-    };
-    if outside != backport.outside {
-        (backport.outside, backport.gave_way_at) = (outside, None);
+    // They are about the head, so they outlast a move of the target.
+    if last.as_ref().is_some_and(Run::passed) || !backport.outside.is_empty() {
+        let names = outside_check_names(cx, wanted)?;
+        backport.note_outside(cx.github.outside_checks(backport.head, &names)?);
     }
     if let Some(last) = &last {
         backport.state = plan::state(wanted, last, &backport.outside);
+    }
+    if plan::requeue_at(backport).is_some_and(|at| at <= cx.now()) {
+        backport.gave_way_at = None;
     }
     let start = plan::start(wanted, last.as_ref(), backport.rerun.take(), is_next(cx, backport)?);
     let change = git::change_id(cx.git(), wanted.base.0, backport.head.0)?;

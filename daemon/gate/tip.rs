@@ -3,17 +3,21 @@
 use serde_json::json;
 use stablehand_verify::matrix::{Plan, Scope};
 use stablehand_verify::run::Purpose;
-use stablehand_verify::verdict::Verdict;
+use stablehand_verify::verdict::{Report, Verdict};
 
 use super::report;
 use super::run::{NewRun, plan_for};
 use crate::git;
 use crate::github::{CheckContent, CheckState};
-use crate::records::{Health, Owner, Run, Tip};
+use crate::records::{Health, Owner, Run, RunState, Tip};
 use crate::task::{Context, Result, announce};
 
 /// Not the gate's own name, which a pull request with this commit as its head would inherit.
 const CHECK: &str = "stablehand/tip";
+
+pub(super) fn alert(branch: &str) -> String {
+    format!("branch {branch}")
+}
 
 impl Tip {
     /// Takes in the runs that have ended, and cancels those that a move has made pointless.
@@ -32,6 +36,45 @@ impl Tip {
             cx.store.save_tip(self)?;
         }
         Ok(())
+    }
+
+    /// A release candidate's run is a full run of the tip, so it tells its health like any other.
+    pub(super) fn heed_candidates(&mut self, cx: &Context<'_>) -> Result<()> {
+        let mut candidates = cx.store.runs_on(cx.tree_of(self.commit)?)?;
+        candidates.retain(|run| {
+            run.purpose == Purpose::Candidate
+                && run.branch == self.branch
+                && run.head == self.commit
+        });
+        for run in candidates {
+            let RunState::Done { verdict, at } = run.state else { continue };
+            let is_news = self.health.is_none_or(|health| {
+                run.id > health.run || (run.id < health.run && !run.passed() && at > health.at)
+            });
+            // A waiver excuses the release, and leaves the branch as broken as it was.
+            let is_excused = |report: Report| run.passed() && !report.waivers.is_empty();
+            if is_news && !cx.store.report(run.id)?.is_some_and(is_excused) {
+                self.show(cx, &run)?;
+                self.take_verdict(cx, &run, verdict)?;
+                cx.store.save_tip(self)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The alert lasts for as long as the branch is red.
+    pub(super) fn show_health(&self, cx: &Context<'_>) -> Result<()> {
+        let key = alert(&self.branch);
+        Ok(match self.complaint(cx) {
+            Some(message) => cx.store.raise(&key, &message, cx.now()),
+            None => cx.store.clear(&key),
+        }?)
+    }
+
+    fn complaint(&self, cx: &Context<'_>) -> Option<String> {
+        let Health { verdict, commit, .. } =
+            self.health.filter(|it| it.verdict != Verdict::Pass)?;
+        Some(format!("{} of {} is red at {commit}: {verdict}", self.branch, cx.repository.name))
     }
 
     /// Starts the scheduled run if it is due, and otherwise one for the changes not yet verified.
@@ -119,14 +162,8 @@ impl Tip {
             return Ok(());
         }
         self.health = Some(Health { verdict, run: run.id, commit: run.head, at: cx.now() });
-        let alert = format!("branch {}", self.branch);
-        if verdict == Verdict::Pass {
-            return Ok(cx.store.clear(&alert)?);
-        }
-        let message =
-            format!("{} of {} is red at {}: {verdict}", self.branch, cx.repository.name, run.head);
-        cx.store.raise(&alert, &message, cx.now())?;
-        if verdict == Verdict::Fail && was != Some(Verdict::Fail) {
+        let has_turned_red = verdict == Verdict::Fail && was != Some(Verdict::Fail);
+        if let Some(message) = self.complaint(cx).filter(|_| has_turned_red) {
             announce(cx, &format!("red {}", run.key), &message)?;
         }
         Ok(())

@@ -75,6 +75,7 @@ impl App {
             session: None,
             pace: pace(github),
             repository: None,
+            has_reserve: false,
         };
         let (identity, installations) = Default::default();
         Ok(Self { client, config: github.clone(), identity, installations })

@@ -33,6 +33,8 @@ pub struct Client {
     pub(super) session: Option<Arc<Session>>,
     pub(super) pace: Arc<Mutex<Pace>>,
     pub(super) repository: Option<(RepositoryId, String)>,
+    /// Its comments and reactions may use the room that is kept for answers.
+    pub(super) has_reserve: bool,
 }
 
 /// Escapes a name for a route's path or query.
@@ -103,6 +105,10 @@ impl Client {
             self.shared.clock.now(),
         );
         admitted.map_err(|until| Error::RateLimited { until })
+    }
+
+    pub(crate) fn with_reserve(&self) -> Self {
+        Self { has_reserve: true, ..self.clone() }
     }
 
     /// Waits now, so that the next write need not.
@@ -187,8 +193,11 @@ impl Client {
             return Err(Error::Shadow { call: call.to_owned() });
         }
         if method == Method::POST {
-            let kind =
-                if call.ends_with("/check-runs") { Creation::Check } else { Creation::Other };
+            let kind = match call.rsplit('/').next() {
+                Some("check-runs") => Creation::Check,
+                Some("comments" | "reactions") if self.has_reserve => Creation::Answer,
+                _ => Creation::Other,
+            };
             pace.admit_creation(kind, self.repository_id(), now).map_err(limited)?;
             pace.count_creation(self.repository_id(), now);
         }

@@ -19,6 +19,8 @@ const POINTS_OF_A_WRITE: u32 = 5;
 pub enum Creation {
     /// Has room of its own: a check must not stay green behind a queue of comments.
     Check,
+    /// A comment or a reaction that a person is waiting for, which has the last of the room.
+    Answer,
     Other,
 }
 
@@ -107,8 +109,12 @@ impl Pace {
     ) -> Result<(), Time> {
         while self.creations.pop_front_if(|(time, _)| *time + HOUR < now).is_some() {}
         let mut own = self.creations.iter().filter(|(_, repository)| *repository == by);
-        let tenths_kept = if kind == Creation::Check { 1 } else { 3 };
-        let share = self.creations_per_hour - self.creations_per_hour * tenths_kept / 10;
+        let percent_kept = match kind {
+            Creation::Answer => 5,
+            Creation::Check => 10,
+            Creation::Other => 30,
+        };
+        let share = self.creations_per_hour - self.creations_per_hour * percent_kept / 100;
         let in_the_way = if own.clone().count() >= share {
             own.next()
         } else {

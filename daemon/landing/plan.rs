@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use crate::clock::Time;
-use crate::github::CheckOutcome;
 use crate::records::{Backport, BackportState};
 use crate::task::WakeAt;
 
@@ -24,8 +23,7 @@ pub fn decide(next: &Backport, run_started: Time, now: Time) -> Action {
         return Action::Wait(None);
     }
     let next_try = next.gave_way_at.map(|at| at + BETWEEN_TRIES).filter(|&at| now < at);
-    let is_green = next.state == BackportState::Passed
-        && next.outside.values().all(|outcome| *outcome == CheckOutcome::Passed);
+    let is_green = next.state == BackportState::Passed && next.outside_checks_passed();
     let overdue_at = run_started + OUTSIDE_PATIENCE;
     match next_try {
         Some(_) => Action::Wait(next_try),
@@ -38,6 +36,7 @@ pub fn decide(next: &Backport, run_started: Time, now: Time) -> Action {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::github::CheckOutcome;
     use crate::records::samples::{backport, minute};
 
     #[test]

@@ -38,7 +38,7 @@ pub struct Backport {
     pub run: Option<RunId>,
     pub rerun: Option<Rerun>,
     pub waivers: Vec<Waiver>,
-    /// The other systems' checks that matter, once the gate's own run has passed.
+    /// The other systems' checks that matter, from when the gate's own run first passed.
     pub outside: BTreeMap<String, CheckOutcome>,
     pub owner_approved: bool,
     /// When it last had its turn and could not be merged, so that others go first.
@@ -62,6 +62,11 @@ pub enum BackportState {
     },
     Unplannable {
         reason: String,
+    },
+    /// The default branch has dropped the change.
+    Reverted {
+        source: Number,
+        by: Sha,
     },
     NeedsApproval,
     Testing,
@@ -137,6 +142,17 @@ impl Backport {
             self.rerun = self.rerun.max(Some(rerun));
         }
         may_run
+    }
+
+    /// With news of its outside checks, it gets its place in the queue back.
+    pub(crate) fn note_outside(&mut self, outside: BTreeMap<String, CheckOutcome>) {
+        if outside != self.outside {
+            (self.outside, self.gave_way_at) = (outside, None);
+        }
+    }
+
+    pub(crate) fn outside_checks_passed(&self) -> bool {
+        self.outside.values().all(|outcome| *outcome == CheckOutcome::Passed)
     }
 
     pub fn link_to(&self, source: Number) -> Option<Link> {

@@ -23,5 +23,6 @@ pub use release::{Ending, Finalized, Release, ReleasePage, Stage, Tag};
 pub use request::{Options, Preview, Request, RequestState, Transition, Work};
 pub use run::{Owner, Run, RunState};
 pub use step::{Command, ReleaseStep, StepOutcome, StepRequest, StepStatus};
+pub(crate) use subject::Priority;
 pub use subject::{Queue, Subject};
 pub use tip::{Health, Tip};

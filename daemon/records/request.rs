@@ -146,6 +146,10 @@ impl RequestState {
         )
     }
 
+    pub(crate) fn closed(pull: Number) -> Self {
+        Self::Withdrawn { reason: format!("#{pull} was closed") }
+    }
+
     /// The commit on whose account it is held.
     pub fn held_by(&self) -> Option<Sha> {
         match self {
@@ -169,6 +173,17 @@ impl RequestState {
 impl Request {
     pub fn is_live(&self) -> bool {
         !self.state.is_ending()
+    }
+
+    /// Whether the daemon has offered a finished pick, which is not made again for the asking.
+    pub(crate) fn is_delivered(&self) -> bool {
+        use RequestState::{Conflict, Stuck, Waiting};
+        self.work.pull.is_some() && !matches!(self.state, Conflict | Stuck { .. } | Waiting { .. })
+    }
+
+    /// Whether it ended only because its pull request was closed.
+    pub(crate) fn awaits_reopening(&self) -> bool {
+        self.work.pull.is_some_and(|pull| self.state == RequestState::closed(pull))
     }
 
     /// The pull request that serves it, whoever opened that.

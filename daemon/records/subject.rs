@@ -40,6 +40,15 @@ pub enum Queue {
     Fleet,
 }
 
+/// A place in the queue ahead of a subject's own, for when a person is waiting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Priority {
+    /// With the reactions, before all else.
+    Urgent = 0,
+    /// Once the news that has come so far is in.
+    AfterNews = 3,
+}
+
 impl Subject {
     pub fn queue(&self) -> Queue {
         if matches!(self, Self::Run(_)) { Queue::Fleet } else { Queue::GitHub }

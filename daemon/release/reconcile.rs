@@ -9,7 +9,7 @@ use super::steps::{self, Progress};
 use super::{Refused, follow};
 use crate::github;
 use crate::records::{ReleaseStep, StepOutcome, StepRequest, StepStatus};
-use crate::task::{Context, Result, TaskError, WakeAt};
+use crate::task::{Context, Result, Superseded, TaskError, WakeAt};
 use crate::text::markdown::inline;
 
 /// A step that has failed for this long is no longer what its owner expects to happen.
@@ -41,6 +41,9 @@ pub fn reconcile(cx: &Context<'_>) -> Result<WakeAt> {
                 is_under_way |= order.version.is_some_and(|version| !stalled.contains(&version));
                 cx.store.save_release_order(&StepRequest { waiting_for: Some(what), ..order })?;
                 again.extend(until);
+            }
+            Err(TaskError::Transient(error)) if error.is::<Superseded>() => {
+                return Err(TaskError::Transient(error));
             }
             Err(fault) => {
                 stalled.extend(order.version);
@@ -78,6 +81,7 @@ fn as_refusal(cx: &Context<'_>, order: &StepRequest, fault: TaskError) -> Result
     };
     let message = match &fault {
         TaskError::Transient(error) if error.is::<Refused>() => error.to_string(),
+        TaskError::Transient(error) if error.is::<Superseded>() => return Err(fault),
         TaskError::Transient(error) if !is_objection(error) && cx.now() < order.at + PATIENCE => {
             return Err(fault);
         }
@@ -110,7 +114,7 @@ fn end(cx: &Context<'_>, order: StepRequest, outcome: StepOutcome) -> Result<()>
     let reply = reply.transpose()?;
     cx.store.atomically(|| {
         if let Some((issue, text)) = reply {
-            cx.post(issue, &format!("reply {}", order.key), text.trim())?;
+            cx.post_urgently(issue, &format!("reply {}", order.key), text.trim())?;
         }
         let ended = StepRequest { waiting_for: None, outcome: Some(outcome), ..order };
         Ok(cx.store.save_release_order(&ended)?)

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::records::{Command, StepRequest, Subject};
+use crate::records::{Command, Priority, StepRequest, Subject};
 use crate::store::{self, RepositoryStore};
 use crate::task::{CommandResult, Context, Invocation, Refusal, Result};
 
@@ -20,7 +20,7 @@ impl StepRequest {
     pub fn enqueue(&self, scoped: RepositoryStore<'_>) -> store::Result<()> {
         scoped.atomically(|| {
             scoped.save_release_order(self)?;
-            scoped.wake(&Subject::Releases, self.at)
+            scoped.wake_as(&Subject::Releases, self.at, Priority::AfterNews)
         })
     }
 }
@@ -34,7 +34,8 @@ pub(crate) fn request_step(
 ) -> CommandResult<()> {
     let Some(command) = Command::parse(arguments)? else {
         let help = cx.render("release/help.md", &json!({}))?;
-        return Ok(cx.post(invocation.issue, &format!("reply {}", invocation.event), &help)?);
+        let key = format!("reply {}", invocation.event);
+        return Ok(cx.post_urgently(invocation.issue, &key, &help)?);
     };
     if command.changes_anything() && !by_owner {
         return Refusal::new(if invocation.edited {

@@ -35,6 +35,10 @@ impl RepositoryStore<'_> {
         self.store.execute(sql, (self.repository, key, Json(alert))).map(drop)
     }
 
+    pub(crate) fn clear_all(self) -> Result<()> {
+        self.store.execute("DELETE FROM alerts WHERE repository = ?", [self.repository]).map(drop)
+    }
+
     pub fn clear(self, key: &str) -> Result<()> {
         let sql = "DELETE FROM alerts WHERE repository = ? AND key = ?";
         self.store.execute(sql, (self.repository, key)).map(drop)

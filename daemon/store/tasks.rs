@@ -5,7 +5,7 @@ use rusqlite::OptionalExtension;
 use super::{Json, RepositoryStore, Result, Store};
 use crate::clock::Time;
 use crate::ids::RepositoryId;
-use crate::records::{Queue, Subject};
+use crate::records::{Priority, Queue, Subject};
 
 /// A delivery can name a repository before the daemon has found it; its tasks wait until then.
 const SERVED: &str = "(repository = 0 OR repository IN (SELECT id FROM repositories WHERE active))";
@@ -16,6 +16,13 @@ pub struct Task {
     /// In a row, since it last succeeded.
     pub failures: u32,
     generation: i64,
+    priority: u8,
+}
+
+impl Task {
+    pub(crate) fn is_urgent(&self) -> bool {
+        self.priority == Priority::Urgent as u8
+    }
 }
 
 impl Store {
@@ -58,6 +65,14 @@ impl RepositoryStore<'_> {
         self.store.execute(sql, row).map(drop)
     }
 
+    /// Wakes `subject` ahead of its kind, for one turn.
+    pub(crate) fn wake_as(self, subject: &Subject, at: Time, priority: Priority) -> Result<()> {
+        let sql =
+            "UPDATE tasks SET priority = min(priority, ?) WHERE repository = ? AND subject = ?";
+        self.wake(subject, at)?;
+        self.store.execute(sql, (priority as u8, self.repository, Json(subject))).map(drop)
+    }
+
     /// Ends the back-off of failed tasks, when what made them fail may have been mended.
     pub fn retry_failed_now(self, now: Time) -> Result<()> {
         let sql = "UPDATE tasks SET due_at = min(due_at, ?) WHERE repository = ? AND failures > 0";
@@ -65,13 +80,18 @@ impl RepositoryStore<'_> {
     }
 
     pub fn next_task(self, queue: Queue, now: Time) -> Result<Option<Task>> {
-        let sql = "SELECT subject, failures, generation FROM tasks
+        let sql = "SELECT subject, failures, generation, priority FROM tasks
                    WHERE repository = ? AND lane = ? AND due_at <= ?
                    ORDER BY priority, rank, due_at, rowid LIMIT 1";
         let wanted = (self.repository, queue == Queue::Fleet, now.timestamp_millis());
         let task = self.store.0.prepare_cached(sql)?.query_row(wanted, |row| {
             let Json(subject) = row.get(0)?;
-            Ok(Task { subject, failures: row.get(1)?, generation: row.get(2)? })
+            Ok(Task {
+                subject,
+                failures: row.get(1)?,
+                generation: row.get(2)?,
+                priority: row.get(3)?,
+            })
         });
         task.optional()
     }
@@ -81,10 +101,11 @@ impl RepositoryStore<'_> {
         let (repository, subject) = (self.repository, Json(&task.subject));
         if let Some(again) = again {
             let sql = "UPDATE tasks SET failures = 0, limited = 0,
-                           due_at = iif(generation = ?, ?, due_at)
-                       WHERE repository = ? AND subject = ?";
-            self.store
-                .execute(sql, (task.generation, again.timestamp_millis(), repository, subject))
+                           due_at = iif(generation = ?1, ?2, due_at),
+                           priority = iif(generation = ?1, ?3, priority)
+                       WHERE repository = ?4 AND subject = ?5";
+            let (due, priority) = (again.timestamp_millis(), task.subject.priority());
+            self.store.execute(sql, (task.generation, due, priority, repository, subject))
         } else {
             let sql = "DELETE FROM tasks WHERE repository = ? AND subject = ? AND generation = ?";
             self.store.execute(sql, (repository, subject, task.generation))
@@ -105,8 +126,7 @@ impl RepositoryStore<'_> {
     pub fn wait_for_room(self, task: &Task, until: Time) -> Result<()> {
         let sql = "UPDATE tasks SET due_at = ?1, limited = 1 WHERE repository = ?2
                    AND (subject = ?3 OR (limited AND priority = ?4 AND due_at < ?1))";
-        let subject = &task.subject;
-        let row = (until.timestamp_millis(), self.repository, Json(subject), subject.priority());
+        let row = (until.timestamp_millis(), self.repository, Json(&task.subject), task.priority);
         self.store.execute(sql, row).map(drop)
     }
 }

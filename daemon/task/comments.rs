@@ -4,7 +4,7 @@
 use super::{Context, Result, WakeAt};
 use crate::github::{self, BODY_LIMIT, Comment, Reaction};
 use crate::ids::{CommentId, Number};
-use crate::records::Subject;
+use crate::records::{Priority, Subject};
 use crate::store::OutgoingComment;
 use crate::text::{clip, digest};
 
@@ -23,6 +23,18 @@ impl Context<'_> {
         self.store.atomically(|| {
             self.store.save_comment(key, &comment)?;
             self.wake(&Subject::Comment(key.into()))
+        })
+    }
+
+    /// For what a person is waiting to hear. Later edits take their turn.
+    pub(crate) fn post_urgently(&self, issue: Number, key: &str, body: &str) -> Result<()> {
+        self.store.atomically(|| {
+            let is_new = self.store.comment(key)?.is_none();
+            self.post(issue, key, body)?;
+            if is_new {
+                self.wake_as(&Subject::Comment(key.into()), Priority::Urgent)?;
+            }
+            Ok(())
         })
     }
 

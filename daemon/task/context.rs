@@ -10,7 +10,8 @@ use secrecy::SecretString;
 use serde::Serialize;
 
 use super::daemon::locked;
-use super::{Daemon, Result, TaskError, policy};
+use super::policy::{self, InForce};
+use super::{Daemon, Result, Superseded, TaskError};
 use crate::clock::Time;
 use crate::config::Policy;
 use crate::git::Committer;
@@ -26,11 +27,12 @@ const FRESH_FOR: Duration = Duration::from_secs(2);
 const GIT_LAG: Duration = Duration::from_secs(600);
 
 /// What is kept in memory about a repository between tasks.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Cache {
     fetched_at: Option<Time>,
-    /// With the default branch's tip that it was read from.
-    pub policy: Option<(Option<Sha>, Arc<Policy>)>,
+    pub policy: Option<Arc<InForce>>,
+    /// When the sweep last asked for each backport's outside checks.
+    pub outside_polled_at: HashMap<Number, Time>,
 }
 
 #[must_use]
@@ -46,7 +48,9 @@ pub struct Context<'a> {
     pub repository: Repository,
     pub github: Client,
     pub mirror: Mirror,
-    policy: OnceCell<Arc<Policy>>,
+    /// A person is waiting for this task.
+    pub(crate) is_urgent: bool,
+    policy: OnceCell<Arc<InForce>>,
     /// Asked once in a task, however many commands someone gives.
     pub(super) maintainers: RefCell<HashMap<String, bool>>,
 }
@@ -58,8 +62,13 @@ impl<'a> Context<'a> {
         let github = daemon.app.repository(repository.installation, id, &repository.name);
         let url = format!("{}/{}.git", daemon.config.github.git_url(), repository.name);
         let mirror = Mirror::open(&daemon.config.mirror(id), url)?;
-        let (policy, maintainers) = Default::default();
-        Ok(Self { daemon, store, repository, github, mirror, policy, maintainers })
+        let (is_urgent, policy, maintainers) = Default::default();
+        Ok(Self { daemon, store, repository, github, mirror, is_urgent, policy, maintainers })
+    }
+
+    pub(crate) fn urgent(mut self) -> Self {
+        (self.is_urgent, self.github) = (true, self.github.with_reserve());
+        self
     }
 
     pub fn now(&self) -> Time {
@@ -91,16 +100,16 @@ impl<'a> Context<'a> {
         Ok(self.daemon.templates.render(template, values)?)
     }
 
-    /// The policy in force, the same throughout one task.
+    /// The policy in force, the same throughout one task: a fetch that brings another ends the task.
     pub fn policy(&self) -> Result<&Policy> {
-        if let Some(policy) = self.policy.get() {
-            return Ok(policy);
+        if let Some(known) = self.policy.get() {
+            return Ok(&known.policy);
         }
         if self.cache(|cache| cache.fetched_at).is_none() {
             self.transfer_refs(&[])?;
         }
-        let policy = policy::in_force(self)?;
-        Ok(self.policy.get_or_init(|| policy))
+        let found = policy::in_force(self)?;
+        Ok(&self.policy.get_or_init(|| found).policy)
     }
 
     pub fn is_maintained(&self, branch: &str) -> Result<bool> {
@@ -122,6 +131,11 @@ impl<'a> Context<'a> {
     /// Fetches the branches, the tags and the heads of `pulls`, and wakes each branch that moved.
     pub fn fetch(&self, pulls: &[Number]) -> Result<()> {
         self.transfer_refs(pulls)?;
+        if let Some(used) = self.policy.get()
+            && used.text != policy::in_force(self)?.text
+        {
+            return Err(Superseded("the policy").into());
+        }
         let followed = self.store.tips()?;
         let mut branches = self.maintained_branches()?;
         branches.push(self.repository.default_branch.clone());
@@ -205,7 +219,7 @@ impl<'a> Context<'a> {
         Ok(Some((pull, known)))
     }
 
-    fn transfer_refs(&self, pulls: &[Number]) -> Result<()> {
+    pub(crate) fn transfer_refs(&self, pulls: &[Number]) -> Result<()> {
         let (began, pulls) = (self.now(), pulls.iter().map(|pull| pull.0).collect::<Vec<_>>());
         self.with_token(|token| self.mirror.fetch(token, &pulls))?;
         self.cache(|cache| cache.fetched_at = Some(began));
@@ -223,7 +237,7 @@ impl<'a> Context<'a> {
         }?)
     }
 
-    pub(super) fn cache<T>(&self, access: impl FnOnce(&mut Cache) -> T) -> T {
+    pub(crate) fn cache<T>(&self, access: impl FnOnce(&mut Cache) -> T) -> T {
         access(locked(&self.daemon.caches).entry(self.repository.id).or_default())
     }
 }

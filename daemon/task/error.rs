@@ -17,6 +17,11 @@ pub enum TaskError {
     Operator(String),
 }
 
+/// A fact that the task rested on changed under it, so it starts again at once.
+#[derive(Debug, thiserror::Error)]
+#[error("{0} changed meanwhile")]
+pub(crate) struct Superseded(pub &'static str);
+
 impl TaskError {
     /// For something that GitHub has announced but does not show yet.
     pub fn not_yet(what: impl std::fmt::Display) -> Self {

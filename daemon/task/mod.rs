@@ -19,6 +19,7 @@ pub use comments::unless_refused;
 pub use context::Context;
 pub(crate) use context::PushOutcome;
 pub use daemon::Daemon;
+pub(crate) use error::Superseded;
 pub use error::{Result, TaskError};
 
 /// When a task wants to run again, if nothing wakes it first.

@@ -10,18 +10,23 @@ use crate::ids::Sha;
 const ALERT: &str = "policy";
 const LAST_GOOD: &str = "policy";
 
+pub(crate) struct InForce {
+    /// The default branch's tip when it was read.
+    tip: Option<Sha>,
+    pub text: String,
+    pub policy: Policy,
+}
+
 /// The default branch's policy or, while that is broken, the last good one.
-pub(super) fn in_force(cx: &Context<'_>) -> Result<Arc<Policy>> {
+pub(super) fn in_force(cx: &Context<'_>) -> Result<Arc<InForce>> {
     let tip = cx.tip(&cx.repository.default_branch);
-    if let Some((_, policy)) =
-        cx.cache(|cache| cache.policy.clone()).filter(|(read, _)| *read == tip)
-    {
-        return Ok(policy);
+    if let Some(known) = cx.cache(|cache| cache.policy.clone()).filter(|known| known.tip == tip) {
+        return Ok(known);
     }
     let file = tip.map(|tip| file_at(cx, tip)).transpose()?.flatten();
     let last_good: Option<String> = cx.store.mark(LAST_GOOD)?;
     let had_one = last_good.as_ref().is_some_and(|text| !text.is_empty());
-    let policy = match (parse(file.as_deref(), had_one), last_good) {
+    let (policy, text) = match (parse(file.as_deref(), had_one), last_good) {
         (Ok(policy), last_good) => {
             let text = String::from_utf8(file.unwrap_or_default())?;
             if last_good.as_ref() != Some(&text) {
@@ -30,21 +35,21 @@ pub(super) fn in_force(cx: &Context<'_>) -> Result<Arc<Policy>> {
             }
             cx.store.retry_failed_now(cx.now())?;
             cx.store.clear(ALERT)?;
-            policy
+            (policy, text)
         }
         (Err(error), Some(last_good)) => {
             let message = format!("{error}. The last good policy stays in force.");
             cx.store.raise(ALERT, &message, cx.now())?;
-            Policy::parse(POLICY_PATH, last_good.as_bytes())?
+            (Policy::parse(POLICY_PATH, last_good.as_bytes())?, last_good)
         }
         // Guessing could refuse a request for good. Waiting loses nothing.
         (Err(error), None) => {
             return Err(TaskError::Operator(format!("{error}. Requests wait for a fix.")));
         }
     };
-    let policy = Arc::new(policy);
-    cx.cache(|cache| cache.policy = Some((tip, policy.clone())));
-    Ok(policy)
+    let found = Arc::new(InForce { tip, text, policy });
+    cx.cache(|cache| cache.policy = Some(found.clone()));
+    Ok(found)
 }
 
 /// A file that goes missing may be an accident, and the defaults would refuse requests for good.

@@ -2,11 +2,15 @@
 
 use super::{Context, Result};
 use crate::ids::Number;
-use crate::records::{Backport, Request, Rerun, Subject};
+use crate::records::{Backport, Priority, Request, Rerun, Subject};
 
 impl Context<'_> {
     pub fn wake(&self, subject: &Subject) -> Result<()> {
         Ok(self.store.wake(subject, self.now())?)
+    }
+
+    pub(crate) fn wake_as(&self, subject: &Subject, priority: Priority) -> Result<()> {
+        Ok(self.store.wake_as(subject, self.now(), priority)?)
     }
 
     /// For a change, such as a new policy, after which any decision may come out differently.

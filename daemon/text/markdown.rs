@@ -21,7 +21,10 @@ pub fn disarm(text: &str) -> String {
 /// Disarms mentions and closing keywords, but leaves plain references such as `(#7)` readable.
 pub fn disarm_closing(text: &str) -> String {
     static LIVE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):?\s+\S+|(?:^|[^a-z0-9])@\w")
+        // A match ends at its reference, so that it cannot swallow the keyword of the next.
+        let keyword = r"(?:\b|_)(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?)";
+        let reference = r"\S*?(?:#|\bGH-|/issues/|/pull/)[0-9]";
+        Regex::new(&format!(r"(?i){keyword}(?::\s*|\s+){reference}|(?:^|[^a-z0-9])@\w"))
             .expect("a valid pattern")
     });
     LIVE.replace_all(text, |found: &regex::Captures<'_>| disarm(&found[0])).into_owned()
@@ -79,6 +82,12 @@ mod tests {
     }
 
     #[test]
+    fn a_title_keeps_only_the_references_that_close_nothing() {
+        let disarmed = disarm_closing("fix: close #1,fixes #2 in the scan (#3)");
+        assert_eq!(disarmed.replace(WORD_JOINER, "·"), "fix: close #·1,fixes #·2 in the scan (#3)");
+    }
+
+    #[test]
     fn mentions_and_references_are_disarmed_but_addresses_are_not() {
         let disarmed = disarm("Fixes #7, closes o/r#8 and GH-9; cc @alice @org/team, a@b.example");
         assert_eq!(
@@ -88,6 +97,13 @@ mod tests {
     }
 
     proptest! {
+        #[test]
+        fn no_closing_keyword_keeps_its_reference(text in "(fix|Closes|:| | |,|#1|o/r#2|@a){0,8}") {
+            let armed = Regex::new(r"(?i)\b(fix|closes):? +(o/r)?#\d|(^|[^a-z0-9])@a").unwrap();
+            let disarmed = disarm_closing(&text);
+            prop_assert!(!armed.is_match(&disarmed), "{}", disarmed);
+        }
+
         #[test]
         fn inline_text_is_only_text(text in r"[ -~\n]{0,30}") {
             let markdown = format!("a {} z", inline(&text));

@@ -19,6 +19,8 @@ pub fn with_filters() -> Tera {
     add("code", markdown::code);
     add("cell", markdown::code_cell);
     add("disarm", markdown::disarm);
+    // A blank line ends a block of HTML, and what follows it is Markdown again.
+    add("one_line", |text| text.replace(char::is_control, " "));
     add("short", |id| short_id(id));
     tera.register_filter("fence", |text: &str, options: Kwargs, _: &State| {
         let language = options.get::<&str>("language")?.unwrap_or("text");

@@ -163,6 +163,31 @@ impl Site {
         }
     }
 
+    /// In a burst of `pulls`, gives a command and merges a conflicting change every `interval`.
+    /// Returns how long each answer took.
+    pub fn answers(&self, pulls: usize, rounds: usize, interval: Duration) -> Vec<Duration> {
+        let (driver, Project { repo, owner, .. }) =
+            (&mut Driver::new(&self.host, &self.daemon), &self.busy);
+        self.pass(driver, Duration::from_secs(10));
+        (0..pulls).for_each(|_| self.busy.merge_a_fix(&BRANCHES));
+        let mut waits = Vec::new();
+        for round in 0..rounds {
+            let pull = owner.propose("main", "Clash", &[("version", &round.to_string())]);
+            owner.merge(pull, Merge::Squash);
+            for (command, answer) in [("1.x", "has a conflict"), ("help", "Shows every target")] {
+                let asked_at = self.host.now();
+                owner.comment(pull, &format!("/backport {command}"));
+                while !repo.bot_comments(pull).iter().any(|body| body.contains(answer)) {
+                    assert!(self.host.now() < asked_at + interval, "no answer to {command}");
+                    self.turn(driver, self.host.now() + Duration::from_secs(1));
+                }
+                waits.push((self.host.now() - asked_at).to_std().unwrap());
+            }
+            self.pass(driver, interval);
+        }
+        waits
+    }
+
     fn pass(&self, driver: &mut Driver, span: Duration) {
         let end = self.host.now() + span;
         while self.host.now() < end {

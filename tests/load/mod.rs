@@ -19,6 +19,16 @@ fn a_burst_drains_at_a_fixed_cost_for_each_backport() {
 }
 
 #[test]
+fn a_burst_keeps_nobody_waiting_for_an_answer() {
+    // The last round comes after the hour's room for pull requests is used up.
+    let site = Site::new(1);
+    let waits = site.answers(200, 3, Duration::from_mins(5));
+    assert!(waits.iter().all(|wait| *wait <= Duration::from_secs(10)), "{waits:?}");
+    let opened = site.host.github.count("POST /repos/acme/busy/pulls");
+    assert!((50..400).contains(&opened), "{opened} backports were open");
+}
+
+#[test]
 fn an_idle_pass_makes_the_same_calls_whatever_is_stored() {
     let [usual, tenfold] = [40, 400].map(|copies| history::idle_pass(&history::aged(copies)));
     assert_ne!(usual, 0);

@@ -3,6 +3,7 @@
 mod asking;
 mod citizen;
 mod conflicts;
+mod facts;
 pub mod harness;
 mod landing;
 mod people;

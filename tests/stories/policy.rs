@@ -57,10 +57,16 @@ fn with_no_good_policy_yet_a_request_waits_for_one() {
     story.start();
     let source = story.merged("Fix", FIX);
     story.say(source, "/backport 3.4");
-    assert_eq!(story.github.writes().len(), 0);
+    assert_contains(&story.notice(source), "has to wait: .github/stablehand.toml");
+    assert_eq!(story.github.writes().len(), 1);
 
-    story.maintainer.commit("main", "Mend the policy", &[(POLICY_PATH, QUICK_POLICY)]);
+    let mending = story.maintainer.propose("main", "Mend it", &[(POLICY_PATH, QUICK_POLICY)]);
     story.settle();
+    let check = story.repo.check_run(&story.repo.pull(mending).head, "stablehand/policy");
+    assert_eq!(check.unwrap().conclusion, Some(Conclusion::Success));
+    story.maintainer.merge(mending, Merge::Squash);
+    story.settle();
+    assert_contains(&story.notice(source), "has been taken up");
     story.assert_gate(story.backport_of(source, REL).number, Conclusion::Success);
     assert_eq!(story.store().alerts().unwrap(), []);
 }

@@ -88,6 +88,7 @@ fn state(state: &BackportState) -> &'static str {
         BackportState::Passed | BackportState::Stale => "waits to be merged",
         BackportState::Failed | BackportState::ChecksFailed => "failed the gate",
         BackportState::Markers { .. } | BackportState::MergeConflict { .. } => "has conflicts",
+        BackportState::Reverted { .. } => "carries a change that was reverted",
         BackportState::NeedsApproval => "needs approval to be tested",
         BackportState::New | BackportState::Testing | BackportState::WaitingForChecks => {
             "is being tested"

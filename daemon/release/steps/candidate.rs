@@ -10,7 +10,7 @@ use crate::config::ComputedItem;
 use crate::gate::{self, plan_for};
 use crate::github;
 use crate::ids::Sha;
-use crate::records::{Finding, Owner, Run, StepOutcome, StepStatus};
+use crate::records::{Finding, Owner, Run, StepOutcome, StepStatus, Subject};
 use crate::release::evidence;
 use crate::release::request::refuse;
 use crate::task::{Result, announce};
@@ -64,6 +64,7 @@ impl Attempt<'_> {
         if run.is_live() {
             return Ok(Progress::waiting(format!("run {} of the gate", run.id), None));
         }
+        cx.wake(&Subject::Branch(run.branch.clone()))?;
         self.conclude(&run, &plan)
     }
 

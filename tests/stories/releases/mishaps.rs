@@ -268,3 +268,24 @@ fn a_marked_pull_request_whose_commit_is_gone_can_be_overridden() {
     list.order("override wanted it came in with the topic");
     assert_eq!(blocked(&list.text()), ["gate", "candidate"]);
 }
+
+#[test]
+fn a_candidates_run_tells_the_branchs_health() {
+    let mut story = stage("");
+    story.maintainer.branch(BRANCH, "main");
+    story.start();
+    let checklist = Checklist::open(&story, "start 3.5.0", "3.5.0");
+    let path = stablehand::config::POLICY_PATH;
+    let usual = story.repo.file("main", path).unwrap();
+    let strict = format!("{usual}\n[gate.suites.strict.commands]\ntest = \"false\"");
+    for (policy, conclusion, alerts) in [
+        (strict, fake_github::Conclusion::Failure, 1),
+        (usual, fake_github::Conclusion::Success, 0),
+    ] {
+        story.maintainer.commit("main", "Change the policy", &[(path, &policy)]);
+        checklist.order("rc");
+        let check = story.repo.check_run(BRANCH, "stablehand/tip").unwrap();
+        assert_eq!(check.conclusion, Some(conclusion));
+        assert_eq!(story.store().alerts().unwrap().len(), alerts);
+    }
+}
