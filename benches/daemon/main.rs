@@ -60,6 +60,8 @@ enum Part {
         #[arg(default_values_t = simulated::BURSTS)]
         pulls: Vec<usize>,
     },
+    /// How long commands and conflicts wait in a burst of 200 pull requests
+    Answers,
     /// An idle pass with the usual stored history, and with ten times as much
     Idle,
 }
@@ -69,9 +71,15 @@ fn main() -> Result<()> {
         Some(Part::Latency(latency)) => latency.measure(),
         Some(Part::Deliveries) => deliveries::measure(),
         Some(Part::Burst { pulls }) => simulated::bursts(&pulls),
+        Some(Part::Answers) => simulated::answers(),
         Some(Part::Idle) => simulated::idle(),
-        None => [deliveries::measure(), simulated::idle(), simulated::bursts(&simulated::BURSTS)]
-            .into_iter()
-            .collect(),
+        None => [
+            deliveries::measure(),
+            simulated::idle(),
+            simulated::answers(),
+            simulated::bursts(&simulated::BURSTS),
+        ]
+        .into_iter()
+        .collect(),
     }
 }

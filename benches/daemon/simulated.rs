@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use fake_github::Exchange;
 
 use crate::figures::{Times, print_load};
-use crate::load::burst::{Drained, Site};
+use crate::load::burst::{Drained, LONGEST_ANSWER, Site};
 use crate::load::history;
 
 pub const BURSTS: [usize; 2] = [50, 200];
@@ -56,6 +56,14 @@ pub fn bursts(sizes: &[usize]) -> Result<()> {
         cost.iter().zip(costs[0]).all(|(cost, first)| *cost <= first * MOST_GROWTH)
     };
     ensure!(costs.iter().all(is_linear), "a backport costs more in a larger burst");
+    Ok(())
+}
+
+/// The last round comes after the hour's room for pull requests is used up.
+pub fn answers() -> Result<()> {
+    let waits = Site::new(1).answers(BURSTS[1], 3, Duration::from_mins(5));
+    println!("conflicts told and commands answered, in turn, after: {waits:.1?}");
+    ensure!(waits.iter().all(|wait| *wait <= LONGEST_ANSWER), "somebody waited too long");
     Ok(())
 }
 

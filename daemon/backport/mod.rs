@@ -1,6 +1,7 @@
 //! A request's way from being asked to its ending.
 
 mod attempt;
+mod carried;
 mod cleanup;
 mod conflict;
 mod deliver;
@@ -13,6 +14,8 @@ mod reverts;
 mod status;
 
 pub use attempt::{is_still_wanted, rank};
+pub(crate) use carried::{note_event, take_back};
+pub(crate) use deliver::branch_name;
 pub use new_request::{NewRequest, follow_source};
 pub use reconcile::{follow_backport, reconcile};
 pub(crate) use reverts::{Revert, is_reverted, overrule_revert, revert_against};

@@ -109,6 +109,7 @@ pub fn follow_source(cx: &Context<'_>, source: &KnownPull) -> Result<()> {
     for mut request in cx.store.requests_of(source.number)? {
         if matches!(request.state, RequestState::Asked | RequestState::AwaitingMerge { .. }) {
             if !cx.can_fetch_commits_of(source)? && source.landed_as.is_some() {
+                cx.expect_sound_mirror()?;
                 let reason = format!("what #{} was merged into no longer exists", source.number);
                 request.enter(RequestState::Refused { reason }, cx.now());
             } else if let Some(landed) = source.landed_as {

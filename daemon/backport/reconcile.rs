@@ -83,6 +83,10 @@ fn advance(cx: &Context<'_>, request: &mut Request) -> Result<()> {
         cx.github.expect_room_to_create()?;
     }
     cx.refresh()?;
+    if cx.tip(&request.target).is_none() {
+        // A ref that cannot be read looks the same as a branch that was deleted.
+        cx.fetch(&[])?;
+    }
     deliver::find_again(cx, request)?;
     let facts = observe(cx, request)?;
     request.work.touched = facts.own.as_ref().is_some_and(|own| own.touched);

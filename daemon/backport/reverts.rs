@@ -34,11 +34,12 @@ pub fn is_reverted(cx: &Context<'_>, request: &Request) -> Result<bool> {
 }
 
 /// `/backport force` on the backport itself, which may have no request.
-pub fn overrule_revert(cx: &Context<'_>, pull: Number, revert: Sha) -> Result<()> {
+pub fn overrule_revert(cx: &Context<'_>, pull: Number, revert: Sha, event: &str) -> Result<()> {
     cx.store.set_mark(&mark(pull), &[overruled(cx, pull)?, vec![revert]].concat())?;
     for mut request in cx.store.requests_served_by(pull)?.into_iter().filter(Request::is_live) {
         request.work.overruled.push(revert);
         request.save_and_wake(cx)?;
+        super::note_event(cx, request.anchor, event)?;
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::json;
 
+use super::carried;
 use crate::ids::Number;
 use crate::records::{Backport, BackportState, Priority, Request, RequestState, Subject};
 use crate::task::{Context, Result, WakeAt};
@@ -22,7 +23,10 @@ pub(super) fn status_key(source: Number) -> String {
 
 pub fn show_status(cx: &Context<'_>, source: Number) -> Result<()> {
     match status_text(cx, source)? {
-        Some(text) => cx.post(source, &status_key(source), &text),
+        Some(text) => {
+            let body = format!("{}\n\n{}", text.trim_end(), carried::embed(cx, source)?);
+            cx.post(source, &status_key(source), &body)
+        }
         None => Ok(()),
     }
 }

@@ -14,8 +14,8 @@ use crate::task::{CommandResult, Context, Invocation, Refusal};
 use crate::text::markdown::{code, inline};
 
 pub enum Effect {
-    /// Another bot answers it.
-    NotOurs,
+    /// Another bot answers it, or it has had its answer.
+    Nothing,
     Reply(String),
     Requests {
         asks: Vec<NewRequest>,
@@ -45,7 +45,7 @@ pub fn interpret(
 ) -> CommandResult<Effect> {
     let gated = cx.store.backport(invocation.issue)?.filter(Backport::is_open);
     if gated.is_none() && typed.may_be_anothers() {
-        return Ok(Effect::NotOurs);
+        return Ok(Effect::Nothing);
     }
     let command = typed.command.as_ref().map_err(Refusal::clone)?;
     check_rights(cx, invocation, command)?;

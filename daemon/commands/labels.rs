@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::targets;
-use crate::backport::NewRequest;
+use crate::backport::{NewRequest, note_event};
 use crate::clock::Time;
 use crate::github::{IssueEvent, Pull};
 use crate::ids::Number;
@@ -100,6 +100,7 @@ impl Labelled {
         };
         cx.store.atomically(|| {
             cx.store.consume(&self.event)?;
+            note_event(cx, self.pull, &self.event)?;
             match resolved {
                 // People label a backport with the branch that it goes into.
                 Ok(targets) => targets

@@ -1,5 +1,6 @@
 //! What people ask for on a pull request or an issue, by label and by comment.
 
+mod earlier;
 mod interpret;
 mod labels;
 mod mail;
@@ -95,7 +96,8 @@ fn unanswered(cx: &Context<'_>, issue: Number) -> Result<Vec<(Invocation, Comman
         for typed in parse::parse(mail::own_words(&comment.body, earlier)) {
             // With the line in its name, mending a typo counts, and any other edit does not.
             let event = format!("comment {} {}", comment.id, digest(&typed.line));
-            if !cx.store.is_consumed(&event)? {
+            let has_reply = || cx.find_comment((issue, &bots), &format!("reply {event}"));
+            if !cx.store.is_consumed(&event)? && has_reply()?.is_none() {
                 let (by, at) = (user.login.clone(), comment.updated_at);
                 let edited = comment.updated_at > comment.created_at;
                 commands.push((
@@ -117,6 +119,12 @@ fn answer(
     invocation: &Invocation,
     typed: CommandLine,
 ) -> Result<()> {
+    if let Some(effect) = earlier::accepted(cx, pull, invocation, &typed)? {
+        return cx.store.atomically(|| match apply(cx, invocation, effect) {
+            Err(CommandError::Failed(error)) => Err(error),
+            _ => Ok(cx.store.consume(&invocation.event)?),
+        });
+    }
     let effect = match interpret::interpret(cx, pull, invocation, &typed) {
         Err(CommandError::Failed(error)) => return Err(error),
         effect => effect,
@@ -130,7 +138,7 @@ fn answer(
         if cx.store.comment(&wait_key(invocation))?.is_some() {
             tell_of_wait(cx, invocation, &typed, None)?;
         }
-        if matches!(effect, Ok(Effect::NotOurs)) {
+        if matches!(effect, Ok(Effect::Nothing)) {
             return Ok(());
         }
         match effect.and_then(|effect| apply(cx, invocation, effect)) {
@@ -147,14 +155,20 @@ fn answer(
 
 fn apply(cx: &Context<'_>, invocation: &Invocation, effect: Effect) -> CommandResult<()> {
     match effect {
-        Effect::NotOurs => {}
+        Effect::Nothing => {}
         Effect::Reply(text) => reply(cx, invocation, &text)?,
         Effect::Requests { asks, changed } => {
+            let anchors = changed.iter().map(|it| it.anchor).chain(asks.iter().map(|it| it.anchor));
+            for anchor in anchors {
+                backport::note_event(cx, anchor, &invocation.event)?;
+            }
             changed.iter().try_for_each(|request| request.save_and_wake(cx))?;
             asks.into_iter().try_for_each(|ask| ask.store(cx))?;
         }
         Effect::Backport(backport) => cx.store.save_backport(&backport)?,
-        Effect::Overrule { pull, revert } => backport::overrule_revert(cx, pull, revert)?,
+        Effect::Overrule { pull, revert } => {
+            backport::overrule_revert(cx, pull, revert, &invocation.event)?
+        }
         Effect::Release { by_owner, arguments } => {
             release::request_step(cx, invocation, by_owner, &arguments)?
         }

@@ -4,6 +4,8 @@
 mod discover;
 mod inbox;
 mod policy_check;
+mod rebuild;
+mod restore;
 mod sweep;
 mod thread;
 mod worker;

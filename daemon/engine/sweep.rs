@@ -27,8 +27,7 @@ pub(super) fn sweep(cx: &Context<'_>) -> Result<WakeAt> {
         cx.wake_all()?;
         cx.store.set_mark(SHADOW, &cx.is_shadow())?;
     }
-    let since = cx.store.mark(SWEPT_AT)?.unwrap_or(cx.repository.adopted_at);
-    let issues = cx.github.issues_updated_since(since - OVERLAP)?;
+    let issues = updated_issues(cx)?;
     cx.store.atomically(|| -> Result<()> {
         for issue in issues {
             if !issue.is_pull() {
@@ -44,6 +43,12 @@ pub(super) fn sweep(cx: &Context<'_>) -> Result<WakeAt> {
     }
     gate::poll_outside_checks(cx)?;
     Ok(Some(began + cx.daemon.config.timing.sweep))
+}
+
+/// Issues and pull requests, since the last sweep.
+pub(super) fn updated_issues(cx: &Context<'_>) -> Result<Vec<Issue>> {
+    let since = cx.store.mark(SWEPT_AT)?.unwrap_or(cx.repository.adopted_at);
+    Ok(cx.github.issues_updated_since(since - OVERLAP)?)
 }
 
 fn is_news(issue: &Issue, known: Option<&KnownPull>) -> bool {

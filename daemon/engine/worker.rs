@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use super::{discover, sweep, thread};
+use super::{discover, rebuild, restore, sweep, thread};
 use crate::ids::RepositoryId;
 use crate::records::Subject;
 use crate::store::{self, Store, Task};
@@ -75,6 +75,9 @@ impl<'a> Worker<'a> {
         let (scoped, now) = (self.store.scoped(repository), self.daemon.now());
         let alert = format!("task {}", task.subject);
         let failures = task.failures.saturating_add(1);
+        if outcome.as_ref().is_err_and(|error| rebuild::may_be_damage(&task.subject, error)) {
+            self.daemon.suspect_mirror(scoped, repository)?;
+        }
         let label = scoped.atomically(|| match outcome {
             Ok(again) => {
                 scoped.clear(&alert)?;
@@ -108,10 +111,12 @@ impl<'a> Worker<'a> {
 
     fn perform(&self, repository: RepositoryId, task: &Task) -> Result<WakeAt> {
         let (daemon, store) = (self.daemon, &self.store);
-        let context = || {
+        let writer = || -> Result<Context<'_>> {
             let cx = Context::open(daemon, store, repository)?;
-            Result::<_>::Ok(if task.is_urgent() { cx.urgent() } else { cx })
+            restore::catch_up(&cx)?;
+            Ok(if task.is_urgent() { cx.urgent() } else { cx })
         };
+        let context = || writer().and_then(|cx| rebuild::expect_mirror(&cx).map(|()| cx));
         match &task.subject {
             Subject::Installations => discover::installations(daemon, store),
             Subject::Housekeeping => sweep::housekeeping(daemon, store),
@@ -119,7 +124,8 @@ impl<'a> Worker<'a> {
             Subject::Sweep => sweep::sweep(&context()?),
             Subject::Fetch => {
                 let cx = context()?;
-                cx.fetch(&[]).and_then(|()| release::notice_tags(&cx)).map(|()| None)
+                let again = cx.inspect_mirror_if_suspect()?;
+                cx.fetch(&[]).and_then(|()| release::notice_tags(&cx)).map(|()| again)
             }
             Subject::Compact => Ok(context()?.mirror.compact().map(|()| None)?),
             Subject::Branch(branch) => gate::follow_branch(&context()?, branch),
@@ -128,8 +134,8 @@ impl<'a> Worker<'a> {
             Subject::Rerun(head) => gate::rerun(&context()?, *head).map(|()| None),
             Subject::Request(request) => backport::reconcile(&context()?, *request),
             Subject::Landing(branch) => thread::landing(&context()?, branch),
-            Subject::Reaction(comment, reaction) => context()?.send_reaction(*comment, *reaction),
-            Subject::Comment(key) => context()?.send_comment(key),
+            Subject::Reaction(comment, reaction) => writer()?.send_reaction(*comment, *reaction),
+            Subject::Comment(key) => writer()?.send_comment(key),
             Subject::Releases => release::reconcile(&context()?),
             Subject::Announcement(key) => task::send_announcement(&context()?, key),
         }

@@ -9,7 +9,7 @@ use super::{CHECK, report};
 use crate::backport::revert_against;
 use crate::git::Marker;
 use crate::github::{Annotation, CheckContent, CheckOutcome, CheckState, Pull};
-use crate::ids::Number;
+use crate::ids::{Number, Sha};
 use crate::records::{Backport, BackportState, Run, RunState};
 use crate::store::PullState;
 use crate::task::{Context, Result, WakeAt};
@@ -67,7 +67,7 @@ pub(crate) fn revoke_stale_success(cx: &Context<'_>, number: Number) -> Result<(
     let Some(pull) = cx.store.pull(number)?.filter(|pull| pull.state == PullState::Open) else {
         return Ok(());
     };
-    if !cx.store.check(pull.head, CHECK)?.is_some_and(|shown| shown.green) {
+    if !cx.is_green(CHECK, pull.head)? {
         return Ok(());
     }
     let passed = cx.store.backport(number)?.filter(|backport| {
@@ -89,12 +89,25 @@ pub(crate) fn revoke_stale_success(cx: &Context<'_>, number: Number) -> Result<(
     if run.is_some_and(stands) || !cx.is_maintained(&pull.base)? {
         return Ok(());
     }
-    let summary = "Something has changed since this passed, and Stablehand has yet to judge it.";
-    cx.show_check(
-        CHECK,
+    revoke(
+        cx,
         pull.head,
-        &CheckContent::new(CheckState::Queued, "Queued", summary.into()),
+        "Something has changed since this passed, and Stablehand has yet to judge it.",
     )
+}
+
+pub(crate) fn revoke_all_successes(cx: &Context<'_>) -> Result<()> {
+    for backport in cx.store.all_open_backports()? {
+        if cx.is_green(CHECK, backport.head)? {
+            let why = "Stablehand is making its copy of the repository again, and judges this afterwards.";
+            revoke(cx, backport.head, why)?;
+        }
+    }
+    Ok(())
+}
+
+fn revoke(cx: &Context<'_>, head: Sha, why: &str) -> Result<()> {
+    cx.show_check(CHECK, head, &CheckContent::new(CheckState::Queued, "Queued", why.into()))
 }
 
 /// The title is the report's where none is given.

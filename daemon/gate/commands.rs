@@ -79,6 +79,23 @@ pub(crate) fn waive_failure(
     Ok(backport)
 }
 
+/// A waiver that was accepted before a restore stands if it was for this head, though the run that
+/// it excused is forgotten.
+pub(crate) fn restore_waiver(
+    cx: &Context<'_>,
+    mut backport: Backport,
+    invocation: &Invocation,
+    (test, reason): (&str, &str),
+) -> Result<Backport> {
+    let app = cx.daemon.config.github.app_id;
+    let first_checked_at = cx.github.first_checked_at(app, backport.head, super::CHECK)?;
+    if first_checked_at.is_some_and(|at| at < invocation.at) {
+        let (test, by, reason) = (test.into(), invocation.by.clone(), reason.into());
+        backport.waivers.push(Waiver { test, by, reason });
+    }
+    Ok(backport)
+}
+
 /// GitHub's re-run button.
 pub fn rerun(cx: &Context<'_>, head: Sha) -> Result<()> {
     cx.store.backports_at(head)?.iter().try_for_each(|backport| cx.retest(backport.pull))?;

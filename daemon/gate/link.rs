@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use git2::Oid;
 use regex::Regex;
 
-use crate::backport::rank;
+use crate::backport::{branch_name, rank};
 use crate::git;
 use crate::github::Pull;
 use crate::ids::{Number, Sha};
@@ -97,11 +97,16 @@ fn requested_sources(cx: &Context<'_>, pull: &Pull, backport: &Backport) -> Resu
     requests.retain(|request| request.work.pull == Some(pull.number));
     if requests.is_empty() {
         for request in cx.store.live_requests(&backport.target)? {
-            if cx
-                .store
-                .conflict(request.id)?
-                .is_some_and(|record| record.branch == pull.head.branch)
-            {
+            let offered = match cx.store.conflict(request.id)? {
+                Some(record) => Some(record.branch),
+                None if request.pull() == Some(pull.number)
+                    && cx.predates_restore(request.changed_at())? =>
+                {
+                    Some(branch_name(cx, &request)?)
+                }
+                None => None,
+            };
+            if offered.as_ref() == Some(&pull.head.branch) {
                 requests.push(request);
             }
         }

@@ -14,9 +14,9 @@ mod tip;
 mod trust;
 
 pub use branch::follow_branch;
-pub(crate) use check::revoke_stale_success;
+pub(crate) use check::{revoke_all_successes, revoke_stale_success};
 pub use commands::rerun;
-pub(crate) use commands::{ok_to_test, request_retest, waive_failure};
+pub(crate) use commands::{ok_to_test, request_retest, restore_waiver, waive_failure};
 pub(crate) use outside::poll_outside_checks;
 pub(crate) use plan::next_to_land;
 pub(crate) use review::save;

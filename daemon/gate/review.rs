@@ -72,6 +72,7 @@ fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<WakeA
     }
     // Green rests on the tip, so that is read afresh.
     if run.as_ref().is_some_and(Run::passed) { cx.fetch(&[]) } else { cx.refresh() }?;
+    cx.fetch_commits_of(&KnownPull::new(pull, cx.now()))?;
     let tip = cx.tip(&backport.target).ok_or_else(|| TaskError::not_yet(&backport.target))?;
     backport.draft = pull.draft;
     backport.trust = trust::reason(cx, pull, backport)?;
@@ -99,7 +100,11 @@ fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<WakeA
             return Ok(look_again.then(|| cx.now() + PUSH_LOG_LAG / 4));
         }
     };
+    let was_testing = backport.state == BackportState::Testing;
     let run = verify(cx, backport, &wanted, run)?;
+    if was_testing && backport.state == BackportState::Incomplete {
+        cx.suspect_mirror()?;
+    }
     check::show(cx, backport, Some((&run, &wanted)))?;
     Ok(plan::requeue_at(backport))
 }
@@ -113,6 +118,7 @@ fn examine(
 ) -> Result<Readiness<MergeCandidate>> {
     let (repo, head) = (cx.git(), backport.head);
     if repo.merge_base(tip.0, head.0).is_err() {
+        cx.suspect_mirror()?;
         return Ok(Readiness::Blocked(BackportState::Unplannable {
             reason: "it shares no history with its target".into(),
         }));
@@ -228,7 +234,8 @@ fn ended(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<()> {
     }
     let commit = pull.landed_as().ok_or_else(|| TaskError::not_yet("the merge commit"))?;
     cx.fetch_commits_of(&KnownPull::new(pull, cx.now()))?;
-    if !cx.store.runs_on(cx.tree_of(commit)?)?.iter().any(Run::passed) {
+    let may_be_forgotten = pull.merged_at.map_or(Ok(false), |at| cx.predates_restore(at))?;
+    if !may_be_forgotten && !cx.store.runs_on(cx.tree_of(commit)?)?.iter().any(Run::passed) {
         let body =
             cx.render("pull/unverified.md", &json!({ "backport": backport, "commit": commit }))?;
         cx.post_once(backport.pull, &format!("unverified {}", backport.pull), &body)?;

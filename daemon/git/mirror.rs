@@ -120,6 +120,27 @@ impl Mirror {
         checked(&run(gc.args(["-c", "gc.autoDetach=false", "gc", "--auto", "--quiet"]))?)
     }
 
+    /// What is wrong with it, if anything. Plain `git fsck` would also complain of faults in the
+    /// history itself, which a new copy would have too.
+    pub(crate) fn damage(&self) -> Result<Option<String>, TransferError> {
+        let mut fsck = Command::new("git");
+        fsck.arg("--git-dir").arg(self.repository.path());
+        let output = run(fsck.args(["fsck", "--connectivity-only", "--no-dangling"]))?;
+        // With no status it was killed, which says nothing of the mirror.
+        if output.status.code().is_some_and(|code| code != 0) {
+            let complaint = [output.stderr, output.stdout].concat();
+            return Ok(Some(String::from_utf8_lossy(&complaint).lines().take(3).collect()));
+        }
+        let mut unreadable = None;
+        let read_all = self.repository.odb().and_then(|objects| {
+            objects.foreach(|&id| {
+                unreadable = objects.read(id).err();
+                unreadable.is_none()
+            })
+        });
+        Ok(unreadable.or(read_all.err()).map(|error| error.message().to_owned()))
+    }
+
     /// The token travels in the environment, which the process list does not show.
     fn git(&self, token: &SecretString) -> Command {
         let credential =

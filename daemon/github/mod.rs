@@ -9,6 +9,7 @@ mod pace;
 mod people;
 mod pulls;
 mod releases;
+mod traces;
 mod transport;
 pub mod webhook;
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{Tags, VersionFiles, evidence};
+use super::{Tags, VersionFiles, carried, evidence};
 use crate::github::{self, BODY_LIMIT, Issue};
 use crate::ids::Number;
 use crate::records::{Ending, Release, ReleasePage};
@@ -78,7 +78,7 @@ pub(super) fn has_moved_on(cx: &Context<'_>, release: &Release) -> Result<bool> 
         || files.stated().is_some_and(|stated| stated > release.version.next_patch()))
 }
 
-fn marker(release: &Release) -> String {
+pub(super) fn marker(release: &Release) -> String {
     format!("<!-- stablehand release {} ", release.version)
 }
 
@@ -103,7 +103,9 @@ fn find_issue(cx: &Context<'_>, release: &mut Release) -> Result<Option<Issue>> 
 fn show(cx: &Context<'_>, release: &Release, issue: Option<Issue>) -> Result<Number> {
     let values = json!({ "release": release, "stage": release.stage(), "url": cx.repository.url });
     let text = cx.render("release/checklist.md", &values)?.replace("\r\n", "\n");
-    let body = marked(release, &clip(text.trim(), TEXT_LIMIT));
+    let hidden = carried::embed(cx, release)?;
+    let text = format!("{}\n\n{hidden}", clip(text.trim(), TEXT_LIMIT - hidden.len()));
+    let body = marked(release, text.trim_end());
     let Some(issue) = issue else {
         let title = format!("Release {}", release.version);
         return Ok(cx.github.create_issue(&title, &body)?.number);

@@ -5,6 +5,7 @@
 
 mod artifacts;
 mod assets;
+mod carried;
 mod command;
 mod evidence;
 mod files;
@@ -16,6 +17,7 @@ mod steps;
 mod tags;
 mod watch;
 
+pub(crate) use carried::{end_answered, take_back};
 pub use evidence::ReleaseCommit;
 pub use files::{Bump, VersionFiles};
 pub use reconcile::reconcile;

@@ -64,6 +64,7 @@ pub fn restore(config: &Config, backup: &Path, now: Time) -> anyhow::Result<Opti
     unpack(archive, staging.path())
         .with_context(|| format!("cannot use {}, so nothing was changed", backup.display()))?;
 
+    Store::open(&staging.path().join(DAEMON))?.note_restore(now)?;
     fs::create_dir_all(config.gate_folder())?;
     let replaced = set_aside(config, now)?;
     for (name, path) in databases(config) {

@@ -6,8 +6,29 @@ use anyhow::Context as _;
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 
+use super::{DAEMON, RepositoryStore, Store};
+use crate::clock::Time;
+
+const RESTORED_AT: &str = "restored";
+
 /// A database as it was at one moment. Its writers carry on meanwhile.
 pub struct Snapshot(Connection);
+
+impl Store {
+    /// Makes this a restored database, whose idea of the checks on GitHub counts for nothing.
+    pub(crate) fn note_restore(&self, now: Time) -> super::Result<()> {
+        self.atomically(|| {
+            self.execute("DELETE FROM checks", [])?;
+            self.scoped(DAEMON).set_mark(RESTORED_AT, &now)
+        })
+    }
+}
+
+impl RepositoryStore<'_> {
+    pub(crate) fn restored_at(self) -> super::Result<Option<Time>> {
+        self.store.scoped(DAEMON).mark(RESTORED_AT)
+    }
+}
 
 impl Snapshot {
     pub fn take(path: &Path) -> anyhow::Result<Self> {

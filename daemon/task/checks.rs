@@ -1,11 +1,16 @@
 //! Shows a check on a commit. Unlike comments, checks are sent at once: a success that waited in
 //! a queue could be out of date on arrival.
 
+use std::time::Duration;
+
 use super::{Context, Result};
-use crate::github::{CheckContent, CheckState, NewCheck};
+use crate::github::{CheckContent, CheckRun, CheckState, NewCheck};
 use crate::ids::Sha;
 use crate::store::ShownCheck;
 use crate::text::digest;
+
+/// Every open pull request is looked at well within this time of a restore.
+const RELEARNING: Duration = Duration::from_hours(7 * 24);
 
 impl Context<'_> {
     /// Writes only what changed. GitHub cannot reopen a completed check run, so after one, a
@@ -43,6 +48,11 @@ impl Context<'_> {
         Ok(self.store.save_check(head, name, &shown)?)
     }
 
+    /// Whether a success shows, or may.
+    pub(crate) fn is_green(&self, name: &str, head: Sha) -> Result<bool> {
+        Ok(self.stored_check(name, head)?.green)
+    }
+
     /// Ends a check that would otherwise spin for ever.
     pub fn abandon_check(&self, name: &str, head: Sha, reason: &str) -> Result<()> {
         let shown = self.shown_check(name, head)?;
@@ -58,7 +68,7 @@ impl Context<'_> {
 
     /// What GitHub has. After a write with no answer, that takes a look.
     fn shown_check(&self, name: &str, head: Sha) -> Result<ShownCheck> {
-        let mut shown = self.store.check(head, name)?.unwrap_or_default();
+        let mut shown = self.stored_check(name, head)?;
         if shown.in_doubt {
             let runs = self.github.own_checks(self.daemon.config.github.app_id, head, name)?;
             let run = runs.into_iter().find(|run| run.external_id == Some(external_id(&shown)));
@@ -70,6 +80,26 @@ impl Context<'_> {
             shown.in_doubt = false;
             self.store.save_check(head, name, &shown)?;
         }
+        Ok(shown)
+    }
+
+    /// Soon after a restore, GitHub may have checks that the store does not.
+    fn stored_check(&self, name: &str, head: Sha) -> Result<ShownCheck> {
+        let stored = self.store.check(head, name)?;
+        if stored.is_some() || !self.predates_restore(self.now() - RELEARNING)? {
+            return Ok(stored.unwrap_or_default());
+        }
+        let runs = self.github.own_checks(self.daemon.config.github.app_id, head, name)?;
+        let attempt = |run: &CheckRun| run.external_id.as_ref()?.rsplit('-').next()?.parse().ok();
+        let newest = runs.iter().max_by_key(|run| run.id).map(|run| ShownCheck {
+            attempt: runs.iter().filter_map(attempt).max().unwrap_or(1),
+            id: Some(run.id),
+            completed: run.is_completed(),
+            green: run.is_completed(),
+            ..ShownCheck::default()
+        });
+        let shown = newest.unwrap_or_default();
+        self.store.save_check(head, name, &shown)?;
         Ok(shown)
     }
 }

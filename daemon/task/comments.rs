@@ -12,10 +12,9 @@ impl Context<'_> {
     /// Has the comment called `key` say `body`: it is posted once and edited from then on.
     pub fn post(&self, issue: Number, key: &str, body: &str) -> Result<()> {
         let known = self.store.comment(key)?;
-        if known
-            .as_ref()
-            .is_some_and(|known| known.body == body && (known.id.is_some() || self.is_shadow()))
-        {
+        if known.as_ref().is_some_and(|known| {
+            known.body.trim_end() == body.trim_end() && (known.id.is_some() || self.is_shadow())
+        }) {
             return Ok(());
         }
         let comment =
@@ -53,18 +52,28 @@ impl Context<'_> {
         Ok(user.is_some_and(|user| user.login == login))
     }
 
+    /// The comment called `key` as GitHub has it, if it is among `comments`.
+    pub(crate) fn find_comment(
+        &self,
+        (issue, comments): (Number, &[Comment]),
+        key: &str,
+    ) -> Result<Option<OutgoingComment>> {
+        let (own, marker) = (self.daemon.app.identity()?.login(), marker(key));
+        Ok(comments.iter().find(|found| is_marked(found, &own, &marker)).map(|found| {
+            let body = found.body.trim_end().trim_end_matches(&marker).into();
+            OutgoingComment { issue, body, id: Some(found.id) }
+        }))
+    }
+
     pub(crate) fn send_comment(&self, key: &str) -> Result<WakeAt> {
         let Some(mut comment) = self.store.comment(key)?.filter(|_| !self.is_shadow()) else {
             return Ok(None);
         };
-        let marker = format!("<!-- stablehand:{} -->", digest(key));
+        let marker = marker(key);
         let body =
             format!("{}\n\n{marker}", clip(comment.body.trim_end(), BODY_LIMIT - marker.len() - 2));
         let own = self.daemon.app.identity()?.login();
-        let is_it = |found: &Comment| {
-            found.user.as_ref().is_some_and(|user| user.login == own)
-                && found.body.trim_end().ends_with(&marker)
-        };
+        let is_it = |found: &Comment| is_marked(found, &own, &marker);
         let sent = || {
             if let Some(id) = comment.id {
                 match self.github.edit_comment(id, &body) {
@@ -91,6 +100,15 @@ impl Context<'_> {
         }
         Ok(None)
     }
+}
+
+fn marker(key: &str) -> String {
+    format!("<!-- stablehand:{} -->", digest(key))
+}
+
+fn is_marked(comment: &Comment, author: &str, marker: &str) -> bool {
+    comment.user.as_ref().is_some_and(|user| user.login == author)
+        && comment.body.trim_end().ends_with(marker)
 }
 
 /// For a courtesy that GitHub may refuse for good, as on a locked or deleted thread.

@@ -30,6 +30,9 @@ const GIT_LAG: Duration = Duration::from_secs(600);
 #[derive(Default)]
 pub(crate) struct Cache {
     fetched_at: Option<Time>,
+    /// Something has failed in a way that a damaged mirror would explain.
+    pub is_suspect: bool,
+    pub inspected_at: Option<Time>,
     pub policy: Option<Arc<InForce>>,
     /// When the sweep last asked for each backport's outside checks.
     pub outside_polled_at: HashMap<Number, Time>,
@@ -61,7 +64,7 @@ impl<'a> Context<'a> {
         let repository = store.repository()?.context("the repository is not known")?;
         let github = daemon.app.repository(repository.installation, id, &repository.name);
         let url = format!("{}/{}.git", daemon.config.github.git_url(), repository.name);
-        let mirror = Mirror::open(&daemon.config.mirror(id), url)?;
+        let mirror = super::mirror::open(&daemon.config.mirror(id), url)?;
         let (is_urgent, policy, maintainers) = Default::default();
         Ok(Self { daemon, store, repository, github, mirror, is_urgent, policy, maintainers })
     }

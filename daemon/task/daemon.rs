@@ -14,6 +14,8 @@ use crate::config::Config;
 use crate::github::App;
 use crate::ids::RepositoryId;
 use crate::metrics::Metrics;
+use crate::records::Subject;
+use crate::store::{self, RepositoryStore};
 use crate::templates::Templates;
 
 /// What the workers share.
@@ -36,6 +38,19 @@ pub struct Daemon {
 impl Daemon {
     pub fn now(&self) -> Time {
         self.clock.now()
+    }
+
+    /// Has the mirror inspected before its next fetch.
+    pub(crate) fn suspect_mirror(
+        &self,
+        store: RepositoryStore<'_>,
+        repository: RepositoryId,
+    ) -> store::Result<()> {
+        let mut caches = locked(&self.caches);
+        let was_suspect =
+            std::mem::replace(&mut caches.entry(repository).or_default().is_suspect, true);
+        drop(caches);
+        if was_suspect { Ok(()) } else { store.wake(&Subject::Fetch, self.now()) }
     }
 
     pub fn random(&self) -> u64 {

@@ -7,9 +7,11 @@ mod comments;
 mod context;
 mod daemon;
 mod error;
+mod mirror;
 mod people;
 pub mod policy;
 mod queues;
+mod restored;
 mod wake;
 
 pub use announce::{announce, send_announcement};

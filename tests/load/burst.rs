@@ -18,6 +18,8 @@ use crate::support::binary;
 pub const BRANCHES: [&str; 4] = ["branch/1.x", "branch/2.x", "branch/3.x", "branch/4.x"];
 /// How often the other repository merges something that it wants backported.
 const NEIGHBOUR_INTERVAL: Duration = Duration::from_mins(20);
+/// For a command to be answered, or a conflict to be told.
+pub const LONGEST_ANSWER: Duration = Duration::from_secs(10);
 const GIVE_UP_AFTER: Duration = Duration::from_hours(48);
 
 const POLICY: &str = r#"

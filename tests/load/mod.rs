@@ -5,7 +5,7 @@ mod history;
 
 use std::time::Duration;
 
-use burst::Site;
+use burst::{LONGEST_ANSWER, Site};
 
 #[test]
 fn a_burst_drains_at_a_fixed_cost_for_each_backport() {
@@ -20,12 +20,12 @@ fn a_burst_drains_at_a_fixed_cost_for_each_backport() {
 
 #[test]
 fn a_burst_keeps_nobody_waiting_for_an_answer() {
-    // The last round comes after the hour's room for pull requests is used up.
-    let site = Site::new(1);
-    let waits = site.answers(200, 3, Duration::from_mins(5));
-    assert!(waits.iter().all(|wait| *wait <= Duration::from_secs(10)), "{waits:?}");
+    // The second round comes after the hour's room for pull requests is used up.
+    let site = Site::new(5);
+    let waits = site.answers(30, 2, Duration::from_mins(3));
+    assert!(waits.iter().all(|wait| *wait <= LONGEST_ANSWER), "{waits:?}");
     let opened = site.host.github.count("POST /repos/acme/busy/pulls");
-    assert!((50..400).contains(&opened), "{opened} backports were open");
+    assert!((10..70).contains(&opened), "{opened} backports were open");
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod landing;
 mod people;
 mod picking;
 mod policy;
+mod recovery;
 mod releases;
 mod spine;
 mod trust;

@@ -145,6 +145,22 @@ impl Story {
         self.daemon = None;
     }
 
+    /// Returns the way back to this moment, for a daemon that runs.
+    pub fn back_up(&self) -> impl Fn(&mut Self) + use<> {
+        let file = self.folder.path().join("backup.tar.gz");
+        let run = move |story: &Self, verb: &str| {
+            let mut command = crate::support::stablehand();
+            command.arg(verb).arg(&file).arg("--config").arg(story.config());
+            assert!(command.output().unwrap().status.success(), "{verb}");
+        };
+        run(self, "backup");
+        move |story| {
+            story.kill();
+            run(story, "restore");
+            story.start();
+        }
+    }
+
     pub fn log(&self) -> String {
         std::fs::read_to_string(self.folder.path().join("daemon.log")).unwrap_or_default()
     }
@@ -284,7 +300,11 @@ pub fn assert_contains(text: &str, wanted: &str) {
 /// Compares `text` with a stored copy, whatever its commit ids and port.
 #[track_caller]
 pub fn assert_snapshot(name: &str, text: &str) {
-    let filters = vec![(r"\b[0-9a-f]{10,40}\b", "[id]"), (r"127\.0\.0\.1:\d+", "[github]")];
+    let filters = vec![
+        (r"<!-- stablehand:state .* -->\n\n", ""),
+        (r"\b[0-9a-f]{10,40}\b", "[id]"),
+        (r"127\.0\.0\.1:\d+", "[github]"),
+    ];
     insta::with_settings!({ filters => filters, prepend_module_to_snapshot => false, snapshot_path => "../snapshots", omit_expression => true }, {
         insta::assert_snapshot!(name, text);
     });

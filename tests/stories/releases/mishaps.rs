@@ -289,3 +289,21 @@ fn a_candidates_run_tells_the_branchs_health() {
         assert_eq!(story.store().alerts().unwrap().len(), alerts);
     }
 }
+
+#[test]
+fn a_restore_keeps_what_an_owner_signed_and_repeats_no_step() {
+    let mut story = stage("");
+    story.maintainer.branch(BRANCH, "main");
+    story.start();
+    let restore = story.back_up();
+    let checklist = Checklist::open(&story, "start 3.5.0", "3.5.0");
+    checklist.order("rc");
+    story.maintainer.commit(BRANCH, "Move on", &[("more.txt", "x\n")]);
+    checklist.order("override gate it is a small fix");
+    let (issue, replies) = (checklist.issue, story.repo.all_comments().len());
+
+    restore(&mut story);
+    assert_contains(&story.repo.issue(issue).body, "it is a small fix");
+    assert_eq!(story.repo.tags(), ["v3.5.0-rc0"]);
+    assert_eq!((story.repo.issues().len(), story.repo.all_comments().len()), (2, replies));
+}
