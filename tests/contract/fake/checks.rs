@@ -110,6 +110,8 @@ fn protection_holds_a_merge_until_its_rules_are_met() {
     let head = alice.push("spare", &Commit::new("Fix").write("b.txt", "").signed());
     alice.branch("change-1", &head);
     report(bot, &head, "neutral");
+    assert_eq!(refusal(), "Commits must have verified signatures.");
+    alice.add_signing_key();
     assert_eq!(alice.merge(pull, Merge::Squash), repo.tip("rel"));
 }
 

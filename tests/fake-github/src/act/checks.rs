@@ -18,6 +18,9 @@ pub struct CheckChange {
     pub details_url: Option<String>,
     pub output: Option<Output>,
     pub actions: Option<Vec<Button>>,
+    /// Only GitHub Actions has several suites on a commit: one for each run of a workflow.
+    #[serde(skip)]
+    pub starts_suite: bool,
 }
 
 #[derive(Deserialize)]
@@ -111,7 +114,8 @@ impl Act<'_> {
             return Err(Refusal::field("CheckRun", "head_sha", "invalid"));
         }
         let sibling = |run: &&CheckRun| run.head_sha == head_sha && run.app_id == app_id;
-        let suite_id = self.repo.check_runs.iter().find(sibling).map(|run| run.suite_id);
+        let suite_id = self.repo.check_runs.iter().rfind(sibling).map(|run| run.suite_id);
+        let suite_id = suite_id.filter(|_| !change.starts_suite);
         let mut run = CheckRun {
             suite_id: suite_id.unwrap_or_else(|| self.site.next_id()),
             id: self.site.next_id(),

@@ -1,6 +1,6 @@
 //! Issues, and the labels, assignees and milestones that pull requests share with them.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Act, BODY_LIMIT, TITLE_LIMIT};
 use crate::model::issue::{Issue, Label, Milestone};
@@ -17,9 +17,23 @@ fn check_text(title: &str, body: &str) -> Outcome {
 
 impl Act<'_> {
     pub fn open_issue(&mut self, title: &str, body: &str) -> Outcome<u64> {
+        if !self.repo.has_issues {
+            return Err(Refusal::new(410, "Issues has been disabled in this repository."));
+        }
         let number = self.add_issue(title, body)?;
         self.announce_issue(number, "opened", json!({}));
         Ok(number)
+    }
+
+    /// `changes` has the `new_issue` and the `new_repository`.
+    pub fn transfer_away(&mut self, number: u64, changes: &Value) -> Outcome {
+        self.announce_issue(number, "transferred", json!({"changes": changes}));
+        let address = changes["new_issue"]["url"].as_str().ok_or_else(Refusal::not_found)?;
+        self.repo.transferred.insert(number, address.to_owned());
+        self.repo.issues.remove(&number);
+        self.repo.comments.retain(|comment| comment.issue != number);
+        self.repo.events.retain(|event| event.issue != number);
+        Ok(())
     }
 
     pub(super) fn add_issue(&mut self, title: &str, body: &str) -> Outcome<u64> {

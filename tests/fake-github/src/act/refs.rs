@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::Act;
 use crate::git::{FORKS, ZERO, branch_ref};
+use crate::model::issue::Review;
 use crate::model::{Activity, State};
 use crate::refusal::{Outcome, Refusal};
 
@@ -87,6 +88,29 @@ impl Act<'_> {
             self.note(number, "head_ref_force_pushed", json!({"commit_id": after}));
         }
         self.announce_issue(number, "synchronize", json!({"before": before, "after": after}));
+        self.carry_approvals(number, &before, after)
+    }
+
+    /// After a rebase that leaves the change as it was, GitHub reports an approval as the new head's.
+    fn carry_approvals(&mut self, number: u64, before: &str, after: &str) -> Outcome {
+        let (git, pull) = (&self.repo.git, self.repo.pull(number)?);
+        let Some(tip) = git.branch(&pull.base) else { return Ok(()) };
+        let approvals = pull.reviews.iter().filter(|review| review.review == Review::Approved);
+        let approvals: Vec<_> = approvals.map(|review| review.id).collect();
+        if self.repo.protections.get(&pull.base).is_some_and(|rules| rules.dismiss_stale_reviews) {
+            return approvals.into_iter().try_for_each(|id| self.dismiss_review(number, id));
+        }
+        if approvals.is_empty() || git.contains(after, before) {
+            return Ok(());
+        }
+        let merged = |head| git.merged_tree(&tip, head).ok().flatten();
+        if merged(before).is_some_and(|tree| Some(tree) == merged(after)) {
+            for review in &mut self.repo.pull_mut(number)?.reviews {
+                if approvals.contains(&review.id) && review.commit == before {
+                    review.commit = after.to_owned();
+                }
+            }
+        }
         Ok(())
     }
 

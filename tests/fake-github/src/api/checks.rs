@@ -40,7 +40,7 @@ fn rerequest(act: &mut Act, call: &Call) -> Answer {
     acknowledged(201)
 }
 
-/// Newest first, and only the newest of each name unless `filter` is `all`.
+/// Newest first, and only the newest of each name in each suite unless `filter` is `all`.
 fn list(act: &mut Act, call: &Call) -> Answer {
     let sha = act.repo.commit(call.text("ref"))?;
     let runs = match call.query("filter").as_deref() {

@@ -161,6 +161,9 @@ fn dispatch(world: &mut World, call: &Call, handler: Handler) -> Answer {
             handler(world, call)
         }
         (Handler::Repo(needs, handler), caller) => {
+            if let Some(address) = moved_to(world, call.request) {
+                return Ok(redirect(call.request, &address));
+            }
             let found = world.find(call.text("owner"), call.text("repo"));
             let index = found.filter(|&index| caller.sees(&world.repositories[index]));
             let mut act = world.act(index.ok_or_else(Refusal::not_found)?, caller.login());
@@ -168,6 +171,33 @@ fn dispatch(world: &mut World, call: &Call, handler: Handler) -> Answer {
             handler(&mut act, call)
         }
     }
+}
+
+/// The new address of what is in a renamed repository, or belongs to a transferred issue.
+fn moved_to(world: &World, request: &Request) -> Option<String> {
+    let [_, _, owner, name, tail @ ..] = &request.path.split('/').collect::<Vec<_>>()[..] else {
+        return None;
+    };
+    let (start, tail) = match (world.find(owner, name), tail) {
+        (Some(index), ["issues", number, tail @ ..]) => {
+            (world.repositories[index].transferred.get(&number.parse().ok()?)?.clone(), tail)
+        }
+        (Some(_), _) => return None,
+        (None, _) => {
+            let former = format!("{owner}/{name}");
+            let repo =
+                world.repositories.iter().find(|repo| repo.former_names.contains(&former))?;
+            (format!("{}/repositories/{}", world.site.api, repo.id), tail)
+        }
+    };
+    let path = [&[&start[..]], tail].concat().join("/");
+    Some(if request.query.is_empty() { path } else { format!("{path}?{}", request.query) })
+}
+
+fn redirect(request: &Request, url: &str) -> Reply {
+    let status = if request.method == "GET" { 301 } else { 307 };
+    let body = json!({"message": "Moved Permanently", "url": url});
+    Reply::json(status, &body).with_header("location", url)
 }
 
 /// The address that `Link` headers use, which has the repository's id in place of its name.

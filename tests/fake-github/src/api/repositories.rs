@@ -71,7 +71,13 @@ fn branch(act: &mut Act, call: &Call) -> Answer {
     ok(act.view().branch(branch, &tip(act, branch)?))
 }
 
+fn expect_paid_plan(act: &Act) -> Outcome {
+    let message = "Upgrade to GitHub Pro or make this repository public to enable this feature.";
+    if act.repo.has_protection { Ok(()) } else { Err(Refusal::new(403, message)) }
+}
+
 fn protection(act: &mut Act, call: &Call) -> Answer {
+    expect_paid_plan(act)?;
     let branch = call.text("branch");
     tip(act, branch)?;
     let rules = act.repo.protections.get(branch).filter(|rules| !rules.as_ruleset);
@@ -79,6 +85,7 @@ fn protection(act: &mut Act, call: &Call) -> Answer {
 }
 
 fn rules(act: &mut Act, call: &Call) -> Answer {
+    expect_paid_plan(act)?;
     let rules = act.repo.protections.get(call.text("branch")).filter(|rules| rules.as_ruleset);
     call.page(rules.into_iter().flat_map(|rules| act.view().rules(rules)), |rule| rule).answer()
 }

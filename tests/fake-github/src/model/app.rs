@@ -35,8 +35,9 @@ pub struct App {
 
 impl App {
     pub fn new() -> Self {
-        let write = ["checks", "contents", "issues", "pull_requests"].map(|p| (p, Level::Write));
-        let read = ["administration", "members", "metadata", "statuses"].map(|p| (p, Level::Read));
+        let write = ["checks", "contents", "issues", "pull_requests", "statuses"]
+            .map(|p| (p, Level::Write));
+        let read = ["administration", "members", "metadata"].map(|p| (p, Level::Read));
         let events = [
             "check_run",
             "check_suite",

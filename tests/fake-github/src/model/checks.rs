@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::Repository;
 use crate::clock::Time;
+use crate::git::Logged;
 
 #[derive(Clone, Debug)]
 pub struct CheckRun {
@@ -82,6 +83,10 @@ pub struct Protection {
     pub signed_commits: bool,
     /// Show it as a ruleset, which the branch protection route does not know of.
     pub as_ruleset: bool,
+    /// A ruleset's `do_not_enforce_on_create`. Classic protection never binds a new branch.
+    pub exempt_on_creation: bool,
+    /// Dismiss the approvals of a pull request whenever its head moves.
+    pub dismiss_stale_reviews: bool,
 }
 
 impl Protection {
@@ -98,11 +103,11 @@ impl Protection {
 }
 
 impl Repository {
-    /// The newest run of each name and App, newest first.
+    /// The newest run of each name in each suite, newest first.
     pub fn latest_check_runs(&self, sha: &str) -> Vec<&CheckRun> {
         let mut seen = std::collections::HashSet::new();
         let runs = self.check_runs.iter().rev();
-        runs.filter(|run| run.head_sha == sha && seen.insert((run.app_id, &run.name))).collect()
+        runs.filter(|run| run.head_sha == sha && seen.insert((run.suite_id, &run.name))).collect()
     }
 
     /// The newest status of each context, newest first.
@@ -121,14 +126,37 @@ impl Repository {
         if let Some(name) = rules.required_checks.iter().find(unmet) {
             return Some(format!("Required status check \"{name}\" is expected."));
         }
-        let unsigned = || self.git.between(&tip, sha).iter().any(|id| !self.git.read(id).signed);
-        (rules.signed_commits && unsigned())
+        let is_verified = |id: &String| self.verification(&self.git.read(id)) == "valid";
+        (rules.signed_commits && !self.git.between(&tip, sha).iter().all(is_verified))
             .then(|| "Commits must have verified signatures.".into())
     }
 
+    /// Why the rules of `branch` keep it from being created at `sha`, if they do.
+    pub fn objection_to_creating(&self, branch: &str, sha: &str) -> Option<String> {
+        let binds = |rules: &&Protection| rules.as_ruleset && !rules.exempt_on_creation;
+        let rules = self.protections.get(branch).filter(binds)?;
+        let unmet = |name: &&String| !self.check_passed(sha, name, rules.app_id());
+        let name = rules.required_checks.iter().find(unmet)?;
+        Some(format!("Required status check \"{name}\" is expected."))
+    }
+
+    /// GitHub's `verification.reason`. The committer's address decides whose keys are tried.
+    pub fn verification(&self, commit: &Logged) -> &'static str {
+        let email = &commit.committer.email;
+        match email.strip_suffix("@example.test") {
+            _ if !commit.signed => "unsigned",
+            _ if email == "noreply@github.com" => "valid",
+            Some(login) if self.signers.contains(login) => "valid",
+            Some(login) if self.roles.contains_key(login) => "unknown_key",
+            _ => "no_user",
+        }
+    }
+
     fn check_passed(&self, sha: &str, name: &str, app: Option<u64>) -> bool {
+        let mut apps = std::collections::HashSet::new();
         let runs = self.latest_check_runs(sha).into_iter();
         let runs = runs.filter(|run| run.name == name && app.is_none_or(|app| app == run.app_id));
+        let runs = runs.filter(|run| apps.insert(run.app_id));
         let statuses = self.latest_statuses(sha).into_iter();
         let statuses = statuses.filter(|status| status.context == name && app.is_none());
         let results: Vec<bool> = runs

@@ -143,6 +143,16 @@ pub struct Repository {
     pub statuses: Vec<Status>,
     pub protections: BTreeMap<String, Protection>,
     pub releases: Vec<Release>,
+    /// The people whose account holds a signing key.
+    pub signers: BTreeSet<String>,
+    pub former_names: Vec<String>,
+    /// The new address of each issue that was transferred away.
+    pub transferred: BTreeMap<u64, String>,
+    pub has_issues: bool,
+    /// False for a private repository on the free plan.
+    pub has_protection: bool,
+    /// How many more pushes GitHub fails to search for workflows in time.
+    pub workflow_timeouts: u32,
 }
 
 impl Repository {
@@ -167,6 +177,12 @@ impl Repository {
             statuses: Vec::new(),
             protections: BTreeMap::new(),
             releases: Vec::new(),
+            signers: BTreeSet::new(),
+            former_names: Vec::new(),
+            transferred: BTreeMap::new(),
+            has_issues: true,
+            has_protection: true,
+            workflow_timeouts: 0,
         }
     }
 

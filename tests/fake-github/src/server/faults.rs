@@ -11,6 +11,8 @@ use crate::refusal::Refusal;
 pub enum Failure {
     /// Answer with this status and do nothing.
     Status(u16),
+    /// Answer with this status and message, and do nothing.
+    Message(u16, &'static str),
     /// Answer 403 or 429 with `Retry-After`, and do nothing.
     SecondaryLimit { status: u16, seconds: u64 },
     /// Answer 403 with no requests remaining for this long, and do nothing.
@@ -33,6 +35,7 @@ impl Failure {
     pub(super) fn reply(self, now: Time) -> Option<Reply> {
         Some(match self {
             Self::Disconnect | Self::ReplyLost => return None,
+            Self::Message(status, message) => Refusal::new(status, message).into(),
             Self::EmptyList => Reply::json(200, &json!([])),
             Self::SecondaryLimit { status, seconds } => limits::secondary(status, seconds).into(),
             Self::PrimaryLimit { seconds } => limits::exhausted(now, seconds),

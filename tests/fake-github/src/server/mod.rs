@@ -66,7 +66,7 @@ impl Server {
             };
             reply.unwrap_or_else(Reply::from)
         });
-        exchange.performed &= served.as_ref().is_some_and(|reply| reply.status < 400);
+        exchange.performed &= served.as_ref().is_some_and(|reply| reply.status < 300);
         let reply = match failure {
             Some(failure) => failure.reply(self.clock.now()),
             None => served,

@@ -12,6 +12,8 @@ use crate::git::{Git, WORKFLOWS, ZERO};
 use crate::refusal::{Outcome, Refusal};
 
 const CAPABILITIES: &str = "report-status delete-refs side-band-64k quiet atomic ofs-delta";
+const WORKFLOW_TIMEOUT: &str = "Unable to determine if workflow can be created or updated due to \
+                                timeout; `workflows` scope may be required.";
 
 pub fn packet(payload: impl AsRef<[u8]>) -> Vec<u8> {
     let payload = payload.as_ref();
@@ -82,8 +84,10 @@ pub fn receive(
         stored.map_err(|error| Refusal::new(400, format!("unpack failed: {error}")))?;
     }
     let mut remarks = String::new();
-    let objections: Vec<_> =
-        push.updates.iter().map(|update| objection(act, caller, update, &mut remarks)).collect();
+    let timed_out = (act.repo.workflow_timeouts > 0).then(|| WORKFLOW_TIMEOUT.to_owned());
+    act.repo.workflow_timeouts -= u32::from(timed_out.is_some());
+    let objections = push.updates.iter().map(|update| objection(act, caller, update, &mut remarks));
+    let objections: Vec<_> = objections.map(|found| found.or_else(|| timed_out.clone())).collect();
     let abandoned = push.asks_for("atomic") && objections.iter().any(Option::is_some);
     let mut report = packet("unpack ok\n");
     let mut accepted = Vec::new();
@@ -130,6 +134,13 @@ fn objection(act: &Act, caller: &Caller, update: &Update, remarks: &mut String) 
         }
         commit => commit.flatten(),
     };
+    if let (Some(branch), None, Some(commit)) = (branch, &update.from, &commit)
+        && let Some(reason) = act.repo.objection_to_creating(branch, commit)
+    {
+        *remarks +=
+            &format!("error: GH013: Repository rule violations found for {name}.\n\n- {reason}\n");
+        return Some("push declined due to repository rule violations".into());
+    }
     if let Some(reason) = branch.and_then(|branch| protected(act, branch, update)) {
         *remarks +=
             &format!("error: GH006: Protected branch update failed for {name}.\n\n- {reason}\n");

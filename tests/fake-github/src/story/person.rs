@@ -25,6 +25,14 @@ impl Person {
         &self.login
     }
 
+    /// From now on a signature is verified if this person's address, returned, is the committer's.
+    pub fn add_signing_key(&self) -> String {
+        self.act(|act| {
+            act.repo.signers.insert(self.login.clone());
+            Ok(act.identity().email)
+        })
+    }
+
     /// An address at which the git command can fetch and push as this person.
     pub fn remote_url(&self) -> String {
         let web = self.act(|act| Ok(act.view().web()));
@@ -239,6 +247,21 @@ impl Person {
     #[track_caller]
     pub fn open_issue(&self, title: &str, body: &str) -> u64 {
         self.act(|act| act.open_issue(title, body))
+    }
+
+    /// Returns its number in `to`. Its comments do not go with it, unlike on GitHub.
+    #[track_caller]
+    pub fn transfer_issue(&self, number: u64, to: &Repo) -> u64 {
+        let old = self.repo.issue(number);
+        let (moved, changes) = to.act(&old.author, |act| {
+            let moved = act.open_issue(&old.title, &old.body)?;
+            let (view, issue) = (act.view(), act.repo.issue(moved)?);
+            let changes =
+                serde_json::json!({"new_issue": view.issue(issue), "new_repository": view.repository()});
+            Ok((moved, changes))
+        });
+        self.act(|act| act.transfer_away(number, &changes));
+        moved
     }
 
     #[track_caller]

@@ -12,7 +12,7 @@ use crate::model::checks::{CheckRun, CheckStatus, Conclusion, Protection};
 use crate::model::issue::{Comment, Issue, Label, Pull};
 use crate::model::release::Release;
 use crate::model::{AccountKind, Repository, Role, State, World, app};
-use crate::refusal::Outcome;
+use crate::refusal::{Outcome, Refusal};
 use crate::server::Server;
 
 /// A handle on a repository. What it returns are copies, and lists are oldest first.
@@ -138,13 +138,39 @@ impl Repo {
     }
 
     /// Binds merges, and pushes over HTTP. A [`Person`]'s own commits pass, as an administrator's do.
+    #[track_caller]
     pub fn protect(&self, branch: &str, protection: Protection) {
-        self.world().repositories[self.index].protections.insert(branch.to_owned(), protection);
+        self.act("", |act| {
+            let may_pin = act.site.app.permissions.get("statuses") == Some(&app::Level::Write);
+            if protection.pinned_to_app && !may_pin {
+                return Err(Refusal::new(422, "Only an App with statuses=write can be a source"));
+            }
+            act.repo.protections.insert(branch.to_owned(), protection);
+            Ok(())
+        });
     }
 
-    /// Keeps the id and the owner. The old name stops working, where GitHub would redirect.
+    /// Makes it a private repository on a plan that has neither branch protection nor rulesets.
+    pub fn use_free_plan(&self) {
+        let repo = &mut self.world().repositories[self.index];
+        repo.has_protection = false;
+        repo.protections.clear();
+    }
+
+    pub fn turn_off_issues(&self) {
+        self.world().repositories[self.index].has_issues = false;
+    }
+
+    /// Refuses the next pushes, as when GitHub cannot tell in time whether they change a workflow.
+    pub fn time_out_pushes(&self, pushes: u32) {
+        self.world().repositories[self.index].workflow_timeouts = pushes;
+    }
+
+    /// Keeps the id and the owner. The API redirects the old name; git does not, unlike GitHub's.
     pub fn rename(&self, name: &str) {
-        self.world().repositories[self.index].name = name.to_owned();
+        let repo = &mut self.world().repositories[self.index];
+        repo.former_names.push(repo.full_name());
+        repo.name = name.to_owned();
     }
 
     /// Makes the next issue or pull request come after those that an imported history mentions.
@@ -156,7 +182,25 @@ impl Repo {
     /// A check run of another App's. With no conclusion it is still running.
     #[track_caller]
     pub fn outside_check(&self, revision: &str, name: &str, conclusion: Option<Conclusion>) {
+        self.report_outside(revision, name, conclusion, false);
+    }
+
+    /// The same in a suite of its own, as when another event starts the workflow again.
+    #[track_caller]
+    pub fn outside_workflow(&self, revision: &str, name: &str, conclusion: Option<Conclusion>) {
+        self.report_outside(revision, name, conclusion, true);
+    }
+
+    #[track_caller]
+    fn report_outside(
+        &self,
+        revision: &str,
+        name: &str,
+        conclusion: Option<Conclusion>,
+        starts_suite: bool,
+    ) {
         let change = CheckChange {
+            starts_suite,
             name: Some(name.to_owned()),
             head_sha: Some(self.tip(revision)),
             status: Some(CheckStatus::InProgress),

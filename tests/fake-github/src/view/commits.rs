@@ -20,6 +20,7 @@ impl View<'_> {
             let login = self.site.login(who.email.strip_suffix("@example.test")?).ok()?;
             Some(self.site.user(&login))
         };
+        let reason = self.repo.verification(&commit);
         let fields = json!({
             "node_id": format!("C_{sha}"), "comments_url": format!("{api}/commits/{sha}/comments"),
             "author": account(&commit.author), "committer": account(&commit.committer),
@@ -30,8 +31,7 @@ impl View<'_> {
                 "tree": {"sha": commit.tree, "url": format!("{api}/git/trees/{}", commit.tree)},
                 "comment_count": 0,
                 "verification": {
-                    "verified": commit.signed,
-                    "reason": if commit.signed { "valid" } else { "unsigned" },
+                    "verified": reason == "valid", "reason": reason,
                     "signature": null, "payload": null, "verified_at": null,
                 },
             },
@@ -128,6 +128,7 @@ impl View<'_> {
             let check = |name| extend(json!({"context": name}), pin.clone());
             list.push(json!({"type": "required_status_checks", "parameters": {
                 "strict_required_status_checks_policy": rules.up_to_date,
+                "do_not_enforce_on_create": rules.exempt_on_creation,
                 "required_status_checks": rules.required_checks.iter().map(check).collect::<Value>(),
             }}));
         }

@@ -110,7 +110,7 @@ impl View<'_> {
             "ssh_url": format!("git@127.0.0.1:{name}.git"), "mirror_url": null,
             "created_at": at, "updated_at": at, "pushed_at": at, "topics": [],
             "description": null, "homepage": null, "language": null, "license": null,
-            "has_issues": true, "has_projects": false, "has_downloads": false, "has_wiki": false,
+            "has_issues": self.repo.has_issues, "has_projects": false, "has_downloads": false, "has_wiki": false,
             "has_pages": false, "has_discussions": false, "size": 0, "forks": 0, "forks_count": 0,
             "open_issues": 0, "open_issues_count": 0, "stargazers_count": 0, "watchers": 0,
             "watchers_count": 0,
