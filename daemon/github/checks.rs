@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{Client, Error, segment};
-
+use crate::clock::Time;
 use crate::ids::{AppId, CheckRunId, Sha};
 use crate::text::clip;
 
@@ -107,6 +107,30 @@ impl CheckRun {
     }
 }
 
+#[derive(Deserialize)]
+struct OutsideRun {
+    id: u64,
+    name: String,
+    app: Option<Value>,
+    conclusion: Option<String>,
+    started_at: Option<Time>,
+    completed_at: Option<Time>,
+}
+
+impl OutsideRun {
+    /// GitHub lists the latest run of each suite, and a workflow that starts again gets a new suite.
+    /// Runs that overlap may be two workflows' jobs of one name, so both count.
+    fn supersedes(&self, old: &Self) -> bool {
+        let app = |run: &Self| run.app.as_ref().and_then(|app| app["id"].as_i64());
+        let was_given_up = matches!(old.conclusion.as_deref(), Some("cancelled" | "stale"));
+        let had_ended = |end| self.started_at.is_none_or(|start| end <= start);
+        self.id > old.id
+            && self.name == old.name
+            && app(self) == app(old)
+            && (was_given_up || old.completed_at.is_some_and(had_ended))
+    }
+}
+
 /// Where an outside check stands, from worst to best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -155,9 +179,11 @@ impl Client {
         if names.is_empty() {
             return Ok(BTreeMap::new());
         }
-        let runs: Vec<CheckRun> =
+        let runs: Vec<OutsideRun> =
             self.list_in(&format!("commits/{head}/check-runs"), "check_runs")?;
-        let mut reported: Vec<_> = runs.into_iter().map(|run| (run.name, run.conclusion)).collect();
+        let current = runs.iter().filter(|run| !runs.iter().any(|other| other.supersedes(run)));
+        let mut reported: Vec<_> =
+            current.map(|run| (run.name.clone(), run.conclusion.clone())).collect();
         let statuses: Vec<Status> = self.list_in(&format!("commits/{head}/status"), "statuses")?;
         reported.extend(statuses.into_iter().map(|status| (status.context, Some(status.state))));
         let outcome = |name: &String| {
@@ -170,5 +196,41 @@ impl Client {
             outcomes.min().unwrap_or(CheckOutcome::Pending)
         };
         Ok(names.iter().map(|name| (name.clone(), outcome(name))).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(id: u64, app: i64, conclusion: &str, start: i64, end: Option<i64>) -> OutsideRun {
+        OutsideRun {
+            id,
+            name: "CI".into(),
+            app: Some(json!({ "id": app })),
+            conclusion: end.map(|_| conclusion.into()),
+            started_at: Time::from_timestamp_secs(start),
+            completed_at: end.and_then(Time::from_timestamp_secs),
+        }
+    }
+
+    #[test]
+    fn only_a_later_run_of_the_same_app_supersedes_one() {
+        let green = run(2, 1, "success", 50, Some(90));
+        for (case, old, expected) in [
+            ("ended before", run(1, 1, "failure", 0, Some(50)), true),
+            ("cancelled for it", run(1, 1, "cancelled", 0, Some(60)), true),
+            ("ran beside it", run(1, 1, "failure", 0, Some(60)), false),
+            ("still running", run(1, 1, "", 0, None), false),
+            ("another App's", run(1, 7, "failure", 0, Some(10)), false),
+            ("newer", run(3, 1, "cancelled", 95, Some(99)), false),
+            (
+                "another name",
+                OutsideRun { name: "Lint".into(), ..run(1, 1, "failure", 0, Some(9)) },
+                false,
+            ),
+        ] {
+            assert_eq!(green.supersedes(&old), expected, "{case}");
+        }
     }
 }
