@@ -204,7 +204,10 @@ fn refused(reference: &str, refusal: &str, stderr: &str) -> TransferError {
     if raced.iter().any(|sign| summary.contains(sign)) {
         return TransferError::LeaseLost(reference.to_owned());
     }
-    let Some(reason) = summary.strip_prefix("[remote rejected] ") else {
+    // GitHub's own trouble. Its search for changed workflows times out in a large repository.
+    let transient = ["due to timeout", "Internal Server Error", "(failure)"];
+    let is_final = !transient.iter().any(|sign| summary.contains(sign));
+    let Some(reason) = summary.strip_prefix("[remote rejected] ").filter(|_| is_final) else {
         return TransferError::Failed(summary.to_owned());
     };
     let remarks = stderr.lines().filter_map(|line| line.strip_prefix("remote:")).map(str::trim);
