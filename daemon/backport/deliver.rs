@@ -135,9 +135,13 @@ fn marker(request: &Request) -> String {
 /// Pushing the same tree on the same tip again would only throw away approvals and results.
 fn is_equivalent(cx: &Context<'_>, head: Sha, commit: Sha, target: &str) -> Result<bool> {
     let Some(tip) = cx.tip(target) else { return Ok(false) };
-    let is_signed = |commit: Sha| cx.git().extract_signature(&commit.0, None).is_ok();
+    // GitHub verifies a signature by the committer's address.
+    let signer = |commit: Sha| {
+        cx.git().extract_signature(&commit.0, None).ok()?;
+        Some(cx.git().find_commit(commit.0).ok()?.committer().email_bytes().to_vec())
+    };
     Ok(cx.tree_of(head)? == cx.tree_of(commit)?
-        && is_signed(head) == is_signed(commit)
+        && signer(head) == signer(commit)
         && cx.git().graph_descendant_of(head.0, tip.0)?)
 }
 
@@ -184,7 +188,8 @@ fn push_refused(refusal: &str) -> String {
     let advice = if refusal.contains("`workflows` permission") {
         "It changes a workflow, and the GitHub App lacks the `workflows` permission"
     } else if refusal.contains("signature") {
-        "Commits must be signed, so the operator must set `commits.signing_key_file`"
+        "Commits must be signed, so the operator must set `commits.signing_key_file`, and \
+         `commits.email` to an address of the account that holds the key"
     } else {
         "GitHub refused the push"
     };

@@ -43,14 +43,25 @@ pub fn copy(cx: &Context<'_>, request: &mut Request) -> Result<()> {
             copy_reviewers(cx, request, pull)?;
         }
     }
-    if cx.daemon.config.commits.signing_key_file.is_none()
-        && requires_signatures(cx, &request.target)?
-    {
-        let body = cx.render("backport/unsigned.md", &json!({ "request": request }))?;
-        cx.post_once(pull, &format!("unsigned {pull}"), &body)?;
+    if requires_signatures(cx, &request.target)? {
+        warn_if_unverified(cx, request, pull)?;
     }
     request.work.furnished = true;
     Ok(cx.store.save_request(request)?)
+}
+
+fn warn_if_unverified(cx: &Context<'_>, request: &Request, pull: Number) -> Result<()> {
+    let body = if cx.daemon.config.commits.signing_key_file.is_none() {
+        cx.render("backport/unsigned.md", &json!({ "request": request }))?
+    } else {
+        let head = request.work.branch.as_ref().and_then(|branch| cx.tip(branch));
+        let Some(head) = head.filter(|_| !request.work.touched) else { return Ok(()) };
+        let Some(reason) = unless_refused(cx.github.why_unverified(head))?.flatten() else {
+            return Ok(());
+        };
+        cx.render("backport/unverified.md", &json!({ "request": request, "reason": reason }))?
+    };
+    cx.post_once(pull, &format!("unsigned {pull}"), &body)
 }
 
 /// Those who approved the source. GitHub refuses the whole list if one of them cannot review.

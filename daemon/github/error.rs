@@ -73,6 +73,25 @@ impl Error {
         )
     }
 
+    pub(super) fn needs_upgrade(&self) -> bool {
+        matches!(self, Self::Refused { status: StatusCode::FORBIDDEN, message, .. }
+            if message.starts_with("Upgrade to GitHub"))
+    }
+
+    /// Whether a merge that was refused like this may go through in a moment. GitHub works out
+    /// mergeability in the background, and says no until it has.
+    pub(crate) fn is_transient_for_merging(&self) -> bool {
+        const SIGNS: [&str; 4] =
+            ["try the merge again", "try again", "already in progress", "is not mergeable"];
+        let Self::Refused { status, message, .. } = self else { return false };
+        match status.as_u16() {
+            405 => SIGNS.iter().any(|sign| message.to_lowercase().contains(sign)),
+            // The head has moved, or GitHub is throttling: the request itself is always valid.
+            409 | 422 => true,
+            _ => false,
+        }
+    }
+
     /// GitHub's reason, when it understood the call and will not do it as things stand.
     pub fn objection(&self) -> Option<&str> {
         match self {
@@ -119,6 +138,26 @@ mod tests {
         assert_eq!(until(answer(403, &spent, "")), 4000);
         assert_eq!(until(answer(403, &unspent, "You have exceeded a secondary rate limit")), 1060);
         assert_eq!(until(answer(429, &[], "")), 1060);
+    }
+
+    #[test]
+    fn a_race_in_merging_is_told_from_a_rule() {
+        for (status, message, expected) in [
+            (405, "Base branch was modified. Review and try the merge again.", true),
+            (405, "Merge already in progress", true),
+            (405, "Pull Request is not mergeable", true),
+            (409, "Head branch was modified. Review and try the merge again.", true),
+            (422, "Validation Failed", true),
+            (405, "Required status check \"CI\" is expected.", false),
+            (405, "Squash merges are not allowed on this repository.", false),
+            (403, "Forbidden", false),
+        ] {
+            assert_eq!(
+                answer(status, &[], message).is_transient_for_merging(),
+                expected,
+                "{message}"
+            );
+        }
     }
 
     #[test]

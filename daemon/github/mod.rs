@@ -9,6 +9,7 @@ mod pace;
 mod people;
 mod pulls;
 mod releases;
+mod rules;
 mod traces;
 mod transport;
 pub mod webhook;
@@ -21,6 +22,7 @@ pub use issues::{Comment, Issue, IssueEvent, Label, Milestone, Reaction};
 pub use people::{Permission, User};
 pub use pulls::{NewPull, Pull, Review};
 pub use releases::{Asset, Release};
+pub(crate) use rules::BranchRules;
 
 #[doc(hidden)]
 pub use crate::released::github::*;

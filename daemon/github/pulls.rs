@@ -3,7 +3,7 @@
 use http::Method;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Client, Error, Label, Milestone, User, segment};
 use crate::clock::Time;
@@ -123,20 +123,6 @@ impl Client {
     pub fn merge(&self, number: Number, head: Sha, method: MergeMethod) -> Result<(), Error> {
         let body = json!({ "sha": head, "merge_method": method });
         self.write::<IgnoredAny>(Method::PUT, &format!("pulls/{number}/merge"), &body).map(drop)
-    }
-
-    /// Whether `branch` takes signed commits only, as far as the App may see.
-    pub fn requires_signatures(&self, branch: &str) -> Result<bool, Error> {
-        let branch = segment(branch);
-        let rules: Vec<Value> = self.list(&format!("rules/branches/{branch}"))?;
-        if rules.iter().any(|rule| rule["type"] == "required_signatures") {
-            return Ok(true);
-        }
-        match self.find::<Value>(&format!("branches/{branch}/protection")) {
-            Ok(Some(protection)) => Ok(protection["required_signatures"]["enabled"] == true),
-            Ok(None) | Err(Error::MissingPermission { .. }) => Ok(false),
-            Err(error) => Err(error),
-        }
     }
 
     /// Oldest first.

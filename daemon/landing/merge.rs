@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::plan::{self, Action, BETWEEN_TRIES};
 use crate::backport::is_still_wanted;
+use crate::clock::Time;
 use crate::gate;
 use crate::ids::{Number, Sha};
 use crate::records::{Backport, Request, Run, Subject};
@@ -63,10 +64,25 @@ pub fn land(cx: &Context<'_>, branch: &str, pull: Number) -> Result<WakeAt> {
         return cx.wake(&Subject::Pull(pull)).map(|()| None);
     };
     let Some(reason) = error.objection() else { return Err(error.into()) };
+    if error.is_transient_for_merging()
+        && let Some(at) = plan::retry_at(first_refused(cx, &backport, base)?, cx.now())
+    {
+        tracing::info!(%pull, reason, "not merged yet");
+        return Ok(Some(at));
+    }
     let body =
         cx.render("pull/not_merged.md", &json!({ "backport": backport, "reason": reason }))?;
     cx.post(pull, &format!("not merged {pull} {}", backport.head), &body)?;
     step_aside(cx, &mut backport)
+}
+
+/// When GitHub first refused to merge this head into `base`, which may be now.
+fn first_refused(cx: &Context<'_>, backport: &Backport, base: Sha) -> Result<Time> {
+    let (mark, merge) = (format!("merge refused {}", backport.target), [backport.head, base]);
+    let known: Option<([Sha; 2], Time)> = cx.store.mark(&mark)?;
+    let at = known.filter(|(known, _)| *known == merge).map_or(cx.now(), |(_, at)| at);
+    cx.store.set_mark(&mark, &(merge, at))?;
+    Ok(at)
 }
 
 /// The head of the queue with its run, if the daemon may merge it once it passes.

@@ -9,6 +9,8 @@ use crate::task::WakeAt;
 pub const BETWEEN_TRIES: Duration = Duration::from_mins(15);
 /// How long the others wait behind a pull request whose outside checks have not reported.
 const OUTSIDE_PATIENCE: Duration = Duration::from_hours(3);
+/// How long they wait behind one that GitHub refuses for a reason that should pass.
+const REFUSAL_PATIENCE: Duration = Duration::from_mins(5);
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Action {
@@ -33,11 +35,24 @@ pub fn decide(next: &Backport, run_started: Time, now: Time) -> Action {
     }
 }
 
+/// When to repeat a merge that has met transient refusals `since`. Each wait doubles the last.
+pub fn retry_at(since: Time, now: Time) -> Option<Time> {
+    let waited = (now - since).to_std().unwrap_or_default();
+    (waited < REFUSAL_PATIENCE).then(|| now + waited.max(Duration::from_secs(1)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::github::CheckOutcome;
     use crate::records::samples::{backport, minute};
+
+    #[test]
+    fn a_refusal_that_does_not_pass_ends_the_retries() {
+        assert_eq!(retry_at(minute(0), minute(0)), Some(minute(0) + Duration::from_secs(1)));
+        assert_eq!(retry_at(minute(0), minute(2)), Some(minute(4)));
+        assert_eq!(retry_at(minute(0), minute(5)), None);
+    }
 
     #[test]
     fn only_a_green_backport_merges_and_a_silent_check_holds_the_queue_for_a_while() {

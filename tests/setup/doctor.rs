@@ -9,7 +9,7 @@ use stablehand::gate::CHECK;
 
 use super::run;
 use crate::stories::harness::{OLD, REL, Story, assert_contains};
-use crate::support::{json, stdout};
+use crate::support::{isolated, json, stdout};
 
 fn sound() -> Protection {
     Protection { pinned_to_app: true, up_to_date: true, ..Protection::requiring(&[CHECK]) }
@@ -18,7 +18,7 @@ fn sound() -> Protection {
 fn protected() -> Story {
     let story = Story::stage("");
     story.repo.protect(REL, sound());
-    story.repo.protect(OLD, Protection { as_ruleset: true, ..sound() });
+    story.repo.protect(OLD, Protection { as_ruleset: true, exempt_on_creation: true, ..sound() });
     story
 }
 
@@ -37,6 +37,47 @@ fn assert_failures(story: &Story, expected: &[(&str, &str)]) {
         assert!(failure["fix"].is_string(), "{failure}");
         assert_contains(&failure.to_string(), text);
     }
+}
+
+/// What the warnings say, in a report that has no failure.
+#[track_caller]
+fn warnings(story: &Story) -> String {
+    let report = json(&run(story.folder.path(), &["doctor", "--json"], 0));
+    let findings = report["findings"].as_array().unwrap().iter();
+    findings.filter(|finding| finding["status"] == "warning").map(ToString::to_string).collect()
+}
+
+#[test]
+fn settings_that_stop_only_part_of_the_work_are_warnings() {
+    let story = protected();
+    let signs = ["lacks statuses=write", "`/release cut`", "turn on Issues"];
+    let before = warnings(&story);
+    assert!(!signs.iter().any(|sign| before.contains(sign)), "{before}");
+
+    story.repo.protect(OLD, Protection { as_ruleset: true, ..sound() });
+    story.github.grant("statuses", Level::Read);
+    story.repo.turn_off_issues();
+    let after = warnings(&story);
+    signs.iter().for_each(|sign| assert_contains(&after, sign));
+
+    story.repo.use_free_plan();
+    assert_contains(&warnings(&story), "upgrade the owner's plan");
+    story.github.revoke("statuses");
+    assert_failures(&story, &[("permissions", "statuses=write")]);
+}
+
+#[test]
+fn a_signing_key_needs_the_address_of_an_account() {
+    let story = protected();
+    let mut keygen = isolated("ssh-keygen");
+    keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(story.folder.path().join("key"));
+    assert!(keygen.status().unwrap().success());
+    story.configure("", "[commits]\nsigning_key_file = 'key'");
+    assert_contains(&warnings(&story), "Unverified");
+    story.repo.protect(REL, Protection { signed_commits: true, ..sound() });
+    assert_failures(&story, &[("protection", "`commits.email`")]);
+    story.configure("", "[commits]\nsigning_key_file = 'key'\nemail = 'bot@example.test'");
+    assert!(!warnings(&story).contains("Unverified"));
 }
 
 #[test]

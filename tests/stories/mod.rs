@@ -4,6 +4,7 @@ mod asking;
 mod citizen;
 mod conflicts;
 mod facts;
+mod github_rules;
 pub mod harness;
 mod landing;
 mod people;

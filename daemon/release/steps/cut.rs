@@ -1,14 +1,18 @@
 //! `cut`: a line's branch, its label, its first checklist, and the default branch's next version.
 
-use super::{Attempt, Progress, done};
+use super::{Attempt, Progress, done, push_refusal};
 use crate::git::mirror::Push;
 use crate::records::{Finding, Subject};
 use crate::release::VersionFiles;
 use crate::release::request::refuse;
-use crate::task::{Result, announce};
+use crate::task::{PushOutcome, Result, announce, unless_refused};
 use crate::text::markdown::code;
 use crate::text::short_id;
 use crate::version::Version;
+
+const CHECKS_ON_CREATION: &str = "A ruleset requires status checks of the new branch, which cannot \
+    have them yet. An administrator must turn on \"Do not require status checks on creation\" in it, \
+    or let the App bypass it.";
 
 impl Attempt<'_> {
     pub(super) fn cut(&mut self, next: Option<Version>) -> Result<Progress> {
@@ -33,9 +37,13 @@ impl Attempt<'_> {
                 let (source, found) = (code(source), Finding::prose(&disagreements));
                 return refuse(format!("{source} is not at {version}. {found}"));
             }
-            (None, true) => format!("Would cut {} at {}.", code(&branch), short_id(&id)),
+            (None, true) => {
+                let rules = unless_refused(cx.github.branch_rules(&branch))?.unwrap_or_default();
+                let warning = if rules.checks_on_creation { CHECKS_ON_CREATION } else { "" };
+                format!("Would cut {} at {}. {warning}", code(&branch), short_id(&id)).trim().into()
+            }
             (None, false) => {
-                self.push(&Push::branch(&branch, None, Some(from.0)))?;
+                self.create_branch(&Push::branch(&branch, None, Some(from.0)))?;
                 format!("{} is cut at {}.", code(&branch), short_id(&id))
             }
             (Some(_), _) => format!("{} is cut, and stands at {}.", code(&branch), short_id(&id)),
@@ -57,5 +65,16 @@ impl Attempt<'_> {
             said.push(self.open_bump(source, next)?.1);
         }
         done(said.join(" "))
+    }
+
+    fn create_branch(&self, push: &Push) -> Result<()> {
+        let PushOutcome::Rejected(reason) = self.cx.push_ref(push)? else { return Ok(()) };
+        let refusal = push_refusal(push, &reason);
+        if reason.to_lowercase().contains("required status check") {
+            return refuse(format!(
+                "{refusal}\n\n{CHECKS_ON_CREATION} Then repeat `/release cut`."
+            ));
+        }
+        refuse(refusal)
     }
 }

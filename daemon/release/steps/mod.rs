@@ -200,7 +200,7 @@ impl Attempt<'_> {
 
     fn push(&self, push: &Push) -> Result<()> {
         let PushOutcome::Rejected(reason) = self.cx.push_ref(push)? else { return Ok(()) };
-        refuse(format!("GitHub refused {}:\n\n{}", code(&push.reference), fence(&reason, "text")))
+        refuse(push_refusal(push, &reason))
     }
 
     /// The lease is that the tag does not exist, so none is ever moved.
@@ -208,4 +208,8 @@ impl Attempt<'_> {
         let tag = self.cx.committer().tag(self.cx.git(), name, commit.0, message)?;
         self.push(&Push { reference: format!("refs/tags/{name}"), from: None, to: Some(tag) })
     }
+}
+
+fn push_refusal(push: &Push, reason: &str) -> String {
+    format!("GitHub refused {}:\n\n{}", code(&push.reference), fence(reason, "text"))
 }

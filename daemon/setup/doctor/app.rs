@@ -14,13 +14,6 @@ use crate::web::webhooks::ROUTE;
 
 pub(super) const TRY_AGAIN: &str = "check the App's permissions and GitHub's status, and try again";
 
-/// The permissions that Stablehand can work without, and what that costs.
-const OPTIONAL: [(&str, &str); 3] = [
-    ("administration", "classic branch protection cannot be read"),
-    ("members", "a team named in a policy counts as empty"),
-    (WORKFLOWS, "GitHub refuses a backport that changes .github/workflows"),
-];
-
 #[derive(Deserialize)]
 struct Hook {
     url: Option<String>,
@@ -85,8 +78,8 @@ impl Doctor<'_> {
             }
             let detail = format!("installation {} lacks {name}={level}", installation.id);
             let fix = "add it under the App's Permissions & events, then accept the change in the installation";
-            match OPTIONAL.iter().find(|(optional, _)| optional == name) {
-                Some((_, cost)) => self.warn("permissions", format!("{detail}, so {cost}"), fix),
+            match cost_of_lacking(name, granted.is_some()) {
+                Some(cost) => self.warn("permissions", format!("{detail}, so {cost}"), fix),
                 None => {
                     let only_writing = self.config.shadow && granted.is_some();
                     let status = if only_writing { Status::Warning } else { Status::Failed };
@@ -141,6 +134,19 @@ impl Doctor<'_> {
         let fix = format!("{fix}; then redeliver it under Advanced on the App's page");
         self.fail("webhook", format!("{last}, failed: {status}"), fix);
     }
+}
+
+/// `None` for a permission that Stablehand cannot work without.
+fn cost_of_lacking(permission: &str, can_read: bool) -> Option<&'static str> {
+    Some(match permission {
+        "administration" => "classic branch protection cannot be read",
+        "members" => "a team named in a policy counts as empty",
+        "statuses" if can_read => {
+            "a ruleset cannot name this App as the source of a required check"
+        }
+        WORKFLOWS => "GitHub refuses a backport that changes .github/workflows",
+        _ => return None,
+    })
 }
 
 fn sign_in_fix(error: &Error) -> &'static str {

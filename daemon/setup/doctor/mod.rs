@@ -47,6 +47,7 @@ pub fn examine(
     let scratch = tempfile::TempDir::with_prefix("stablehand-doctor-")?;
     let mut doctor = Doctor { config, report, needs_gpu: false };
     doctor.check_files();
+    doctor.check_signer();
     doctor.check_github(scratch.path());
     doctor.check_fleet(program, scratch.path())?;
     doctor.check_alerts();

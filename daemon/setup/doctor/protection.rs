@@ -2,28 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
-
 use super::Doctor;
 use super::app::TRY_AGAIN;
 use crate::config::Config;
 use crate::gate::CHECK;
-use crate::github::{Client, Error, segment};
+use crate::github::{BranchRules, Client};
 
 const NAME: &str = "protection";
-
-/// What a branch's rulesets and its classic protection demand together.
-#[derive(Debug, Default)]
-struct Demands {
-    /// For each demand of the gate's check, the App that it must come from.
-    gate_from: Vec<Option<i64>>,
-    up_to_date: bool,
-    signatures: bool,
-    classic_is_hidden: bool,
-}
+const SIGNER_FIX: &str = "add the key to a machine user's account as a signing key, and set `commits.email` to a verified address of that account";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Gap {
+    NeedsUpgrade,
     Hidden,
     NoGate,
     GateInShadow,
@@ -31,16 +21,18 @@ enum Gap {
     AnyApp,
     Behind,
     Unsigned,
+    Unverified,
+    ChecksOnCreation,
 }
 
 impl Doctor<'_> {
     pub(super) fn check_protection(&mut self, github: &Client, name: &str, branches: &[String]) {
         let mut found = BTreeMap::<Option<Gap>, Vec<&str>>::new();
         for branch in branches {
-            let Some(demands) = self.need(NAME, Demands::read(github, branch), TRY_AGAIN) else {
+            let Some(rules) = self.need(NAME, github.branch_rules(branch), TRY_AGAIN) else {
                 return;
             };
-            let gaps = demands.gaps(self.config);
+            let gaps = gaps(&rules, self.config);
             for gap in gaps.iter().copied().map(Some).chain(gaps.is_empty().then_some(None)) {
                 found.entry(gap).or_default().push(branch);
             }
@@ -56,6 +48,11 @@ impl Doctor<'_> {
         match gap {
             None if self.config.shadow => self.ok(NAME, on("no merge waits for a daemon in shadow mode")),
             None => self.ok(NAME, on("a merge needs the gate and an up-to-date branch")),
+            Some(Gap::NeedsUpgrade) => self.warn(
+                NAME,
+                on("GitHub's plan protects no branch of a private repository, so a backport can merge without the gate"),
+                "upgrade the owner's plan, or make the repository public",
+            ),
             Some(Gap::Hidden) => self.warn(
                 NAME,
                 on("no ruleset requires the gate, and classic protection cannot be read"),
@@ -64,7 +61,7 @@ impl Doctor<'_> {
             Some(Gap::NoGate) => self.fail(
                 NAME,
                 on("a backport can merge without the gate"),
-                format!("under Settings > Rules, require the status check {CHECK} from this App, and up-to-date branches"),
+                format!("under Settings > Rules, require the status check {CHECK} from this App, but not on creation, and up-to-date branches"),
             ),
             Some(Gap::GateInShadow) => self.fail(
                 NAME,
@@ -81,57 +78,55 @@ impl Doctor<'_> {
             Some(Gap::Unsigned) => self.fail(
                 NAME,
                 on("commits must be signed, and Stablehand's are not"),
-                "set `commits.signing_key_file`",
+                "set `commits.signing_key_file`, and `commits.email` to an address of the key's owner",
             ),
+            Some(Gap::Unverified) => self.fail(
+                NAME,
+                on("commits must be verified, and `commits.email` is no account's address"),
+                SIGNER_FIX,
+            ),
+            Some(Gap::ChecksOnCreation) => self.warn(
+                NAME,
+                on("a ruleset requires checks of a new branch too, so GitHub refuses `/release cut`"),
+                "in the ruleset, turn on \"Do not require status checks on creation\"",
+            ),
+        }
+    }
+
+    pub(super) fn check_signer(&mut self) {
+        if signs_as_nobody(self.config) {
+            let detail =
+                "`commits.email` is no account's address, so GitHub shows picks as Unverified";
+            self.warn("signing", detail, SIGNER_FIX);
         }
     }
 }
 
-impl Demands {
-    fn read(github: &Client, branch: &str) -> Result<Self, Error> {
-        let (branch, mut demands) = (segment(branch), Self::default());
-        for rule in github.list::<Value>(&format!("rules/branches/{branch}"))? {
-            let parameters = &rule["parameters"];
-            demands.add_checks(&parameters["required_status_checks"], "integration_id");
-            demands.up_to_date |= parameters["strict_required_status_checks_policy"] == true;
-            demands.signatures |= rule["type"] == "required_signatures";
-        }
-        match github.find::<Value>(&format!("branches/{branch}/protection")) {
-            Err(Error::MissingPermission { .. }) => demands.classic_is_hidden = true,
-            classic => {
-                let classic = classic?.unwrap_or_default();
-                demands.add_checks(&classic["required_status_checks"]["checks"], "app_id");
-                demands.up_to_date |= classic["required_status_checks"]["strict"] == true;
-                demands.signatures |= classic["required_signatures"]["enabled"] == true;
-            }
-        }
-        Ok(demands)
-    }
+/// GitHub looks for the key in the account of the committer's address, and an App has no keys.
+fn signs_as_nobody(Config { commits, .. }: &Config) -> bool {
+    commits.signing_key_file.is_some()
+        && (commits.email.ends_with(".invalid") || commits.email.contains("[bot]@"))
+}
 
-    fn add_checks(&mut self, checks: &Value, app_field: &str) {
-        let gates =
-            checks.as_array().into_iter().flatten().filter(|check| check["context"] == CHECK);
-        // -1 stands for any App.
-        self.gate_from.extend(gates.map(|check| check[app_field].as_i64().filter(|&app| app > 0)));
-    }
-
-    fn gaps(&self, config: &Config) -> Vec<Gap> {
-        let mut apps = self.gate_from.iter().flatten().peekable();
-        let is_required = !self.gate_from.is_empty();
-        let gate = match (config.shadow, is_required) {
-            (true, _) => is_required.then_some(Gap::GateInShadow),
-            (false, false) if self.classic_is_hidden => Some(Gap::Hidden),
-            (false, false) => Some(Gap::NoGate),
-            (false, true) if apps.peek().is_none() => Some(Gap::AnyApp),
-            (false, true) => {
-                apps.any(|&app| app != config.github.app_id.0).then_some(Gap::OtherApp)
-            }
-        };
-        let behind = is_required && !self.up_to_date;
-        let unsigned = self.signatures && config.commits.signing_key_file.is_none();
-        [gate, behind.then_some(Gap::Behind), unsigned.then_some(Gap::Unsigned)]
-            .into_iter()
-            .flatten()
-            .collect()
-    }
+fn gaps(rules: &BranchRules, config: &Config) -> Vec<Gap> {
+    let gates: Vec<_> = rules.checks.iter().filter(|(name, _)| name == CHECK).collect();
+    let mut apps = gates.iter().filter_map(|(_, app)| *app).peekable();
+    let is_required = !gates.is_empty();
+    let gate = match (config.shadow, is_required) {
+        (true, _) => is_required.then_some(Gap::GateInShadow),
+        (false, false) if rules.needs_upgrade => Some(Gap::NeedsUpgrade),
+        (false, false) if rules.classic_is_hidden => Some(Gap::Hidden),
+        (false, false) => Some(Gap::NoGate),
+        (false, true) if apps.peek().is_none() => Some(Gap::AnyApp),
+        (false, true) => apps.any(|app| app != config.github.app_id.0).then_some(Gap::OtherApp),
+    };
+    let others = [
+        (is_required && !rules.up_to_date, Gap::Behind),
+        (rules.signatures && config.commits.signing_key_file.is_none(), Gap::Unsigned),
+        (rules.signatures && signs_as_nobody(config), Gap::Unverified),
+        (rules.checks_on_creation && !config.shadow, Gap::ChecksOnCreation),
+    ];
+    gate.into_iter()
+        .chain(others.into_iter().filter_map(|(found, gap)| found.then_some(gap)))
+        .collect()
 }

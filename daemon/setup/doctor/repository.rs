@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use anyhow::Context as _;
+use serde_json::Value;
 use stablehand_verify::matrix::{self, Scope};
 
 use super::Doctor;
+use super::app::TRY_AGAIN;
 use crate::config::{POLICY_PATH, Policy, Principal};
 use crate::git;
 use crate::git::mirror::{Mirror, Push, TransferError};
@@ -42,6 +44,17 @@ impl Doctor<'_> {
             self.fail("policy", detail, "grant members=read, or name the people");
         }
         self.check_protection(&github, name, &branches);
+        self.check_issues(&github, name);
+    }
+
+    fn check_issues(&mut self, github: &Client, name: &str) {
+        let settings =
+            self.need("issues", github.get::<Value>(&format!("/repos/{name}")), TRY_AGAIN);
+        if settings.is_some_and(|settings| settings["has_issues"] == false) {
+            let detail =
+                format!("{name} has issues turned off, so no release can have a checklist");
+            self.warn("issues", detail, "turn on Issues under Settings > General > Features");
+        }
     }
 
     /// Fetches into a mirror of its own, which borrows the objects of the daemon's.

@@ -2,6 +2,7 @@
 
 mod lifecycle;
 mod mishaps;
+mod settings;
 
 use std::process::Output;
 
