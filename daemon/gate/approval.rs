@@ -2,20 +2,24 @@
 
 use std::collections::BTreeMap;
 
+use crate::ids::Sha;
 use crate::records::Backport;
 use crate::task::{Context, Result};
 
 const RETARGETS: [&str; 2] = ["base_ref_changed", "automatic_base_change_succeeded"];
+const FORCE_PUSH: &str = "head_ref_force_pushed";
 
 /// Whether a release owner approved this head for this target, and none asks for changes.
-pub fn is_approved(cx: &Context<'_>, backport: &Backport) -> Result<bool> {
+/// An approval of one of the heads that it `replaced` counts too, unless GitHub has dismissed it.
+pub fn is_approved(cx: &Context<'_>, backport: &Backport, replaced: &[Sha]) -> Result<bool> {
     let reviews = cx.github.reviews(backport.pull)?.into_iter();
     let verdicts = reviews.filter(|review| !matches!(&*review.state, "COMMENTED" | "PENDING"));
     let latest: BTreeMap<_, _> =
         verdicts.filter_map(|review| Some((review.user.clone()?.login, review))).collect();
     let mut approved_at = None;
     for (login, review) in latest {
-        let approves = review.state == "APPROVED" && review.commit_id == Some(backport.head);
+        let approves = review.state == "APPROVED"
+            && review.commit_id.is_some_and(|id| id == backport.head || replaced.contains(&id));
         let objects = review.state == "CHANGES_REQUESTED";
         if (approves || objects) && cx.is_release_owner(&login)? {
             if objects {
@@ -28,7 +32,17 @@ pub fn is_approved(cx: &Context<'_>, backport: &Backport) -> Result<bool> {
     if approved_at > backport.noted_at {
         return Ok(true);
     }
-    // An author can change the base, and the approval was for the old one.
-    let mut events = cx.github.events(backport.pull)?.into_iter();
-    Ok(!events.any(|event| RETARGETS.contains(&&*event.event) && event.created_at >= approved_at))
+    // An author can change the base, and the approval was for the old one. After a rebase, GitHub
+    // can report it as the new head's.
+    let mut updates = replaced.len();
+    for event in cx.github.events(backport.pull)?.iter().rev() {
+        if event.event == FORCE_PUSH && updates > 0 && cx.is_own(event.actor.as_ref())? {
+            updates -= 1;
+        } else if event.created_at >= approved_at
+            && (event.event == FORCE_PUSH || RETARGETS.contains(&&*event.event))
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

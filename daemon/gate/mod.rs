@@ -12,6 +12,7 @@ mod review;
 mod run;
 mod tip;
 mod trust;
+mod update;
 
 pub use branch::follow_branch;
 pub(crate) use check::{revoke_all_successes, revoke_stale_success};
@@ -23,6 +24,7 @@ pub(crate) use review::save;
 pub use review::{note, review};
 pub(crate) use run::poll_run;
 pub use run::{NewRun, plan_for};
+pub(crate) use update::is_being_updated;
 
 #[doc(hidden)]
 pub use crate::released::gate::*;

@@ -9,7 +9,7 @@ use stablehand_verify::run::{Purpose, Trust};
 
 use super::plan::{self, MergeCandidate, Start};
 use super::run::NewRun;
-use super::{CHECK, approval, check, link, trust};
+use super::{CHECK, approval, check, link, trust, update};
 use crate::backport::{Revert, revert_against, show_status};
 use crate::git::{self, Merge};
 use crate::github::{Pull, User};
@@ -62,7 +62,8 @@ pub fn review(cx: &Context<'_>, pull: &Pull) -> Result<WakeAt> {
         return ended(cx, pull, &mut backport).map(|()| None);
     }
     let again = judge(cx, pull, &mut backport)?;
-    Ok(again.into_iter().chain(check::remind(cx, pull, &backport)?).min())
+    let again = again.into_iter().chain(update::look_again(cx, &backport)?);
+    Ok(again.chain(check::remind(cx, pull, &backport)?).min())
 }
 
 fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<WakeAt> {
@@ -179,8 +180,10 @@ fn verify(
     wanted: &MergeCandidate,
     last: Option<Run>,
 ) -> Result<Run> {
-    if last.as_ref().is_some_and(Run::passed) {
-        backport.owner_approved = approval::is_approved(cx, backport)?;
+    let replaced = update::replaced_heads(cx, backport, wanted.base)?;
+    // A head that has followed the tip must not lose its turn while it is verified.
+    if last.as_ref().map_or(!replaced.is_empty(), Run::passed) {
+        backport.owner_approved = approval::is_approved(cx, backport, &replaced)?;
     }
     // They are about the head, so they outlast a move of the target.
     if last.as_ref().is_some_and(Run::passed) || !backport.outside.is_empty() {
@@ -193,7 +196,12 @@ fn verify(
     if plan::requeue_at(backport).is_some_and(|at| at <= cx.now()) {
         backport.gave_way_at = None;
     }
-    let start = plan::start(wanted, last.as_ref(), backport.rerun.take(), is_next(cx, backport)?);
+    let is_next = is_next(cx, backport)?;
+    let start = if is_next && update::follow_tip(cx, backport, wanted.base)? {
+        None
+    } else {
+        plan::start(wanted, last.as_ref(), backport.rerun.take(), is_next)
+    };
     let change = git::change_id(cx.git(), wanted.base.0, backport.head.0)?;
     cx.store.atomically(|| {
         let run = match (start, last) {

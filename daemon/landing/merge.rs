@@ -49,6 +49,10 @@ pub fn land(cx: &Context<'_>, branch: &str, pull: Number) -> Result<WakeAt> {
     else {
         return Ok(Some(cx.now()));
     };
+    // The gate looks at it again, whether or not the new head comes.
+    if gate::is_being_updated(cx, &backport)? {
+        return Ok(None);
+    }
     if !is_wanted(cx, &backport, base)? {
         return step_aside(cx, &mut backport);
     }

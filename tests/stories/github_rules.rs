@@ -1,5 +1,7 @@
 //! Where GitHub does something other than what its API seems to say.
 
+use std::time::Duration;
+
 use fake_github::{Conclusion, Failure, Protection, When};
 
 use super::harness::{REL, Story, assert_contains, until};
@@ -41,6 +43,8 @@ fn a_signature_that_github_does_not_verify_is_explained_and_made_again() {
     story.configure("", &format!("[commits]\nsigning_key_file = 'key'\nemail = '{email}'"));
     story.start();
     story.say(source, "/backport retry");
+    // An approval in the second of a push could be the old head's.
+    story.github.clock().advance(Duration::from_secs(1));
     story.owner.approve(backport.number);
     story.settle();
     assert!(story.repo.pull(backport.number).merged_by.is_some());
@@ -74,6 +78,7 @@ fn a_merge_that_github_refuses_for_a_moment_is_repeated_in_silence() {
         let has_spoken = !story.notices(backport.number).is_empty();
         (has_spoken || story.repo.pull(backport.number).merged_by.is_some()).then_some(())
     });
+    story.settle();
     assert_eq!(story.notices(backport.number), [""; 0]);
     assert_eq!(story.github.count("PUT */merge"), 3);
 }

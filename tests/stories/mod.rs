@@ -14,4 +14,5 @@ mod recovery;
 mod releases;
 mod spine;
 mod trust;
+mod updates;
 mod verdicts;
