@@ -25,7 +25,7 @@ const CRATES: &[(&str, Layers)] = &[(
         &["records"],
         &["git", "github", "templates"],
         &["config"],
-        &["ids", "clock", "text", "metrics", "version", "http_client"],
+        &["ids", "clock", "text", "metrics", "version", "http_client", "process"],
     ],
 )];
 

@@ -3,11 +3,15 @@
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use git2::{Commit, ObjectType, Oid, Repository};
 
 use super::{Error, Result, message};
+use crate::process::output_within;
+
+const SIGNING_LIMIT: Duration = Duration::from_secs(30);
 
 /// Who makes a pick, and when. The same committer and inputs give the same commit ids.
 #[derive(Clone, Debug)]
@@ -95,8 +99,10 @@ fn sign(key: &Path, content: &[u8]) -> std::io::Result<String> {
     let mut command = Command::new("ssh-keygen");
     // An empty passphrase makes a locked key fail instead of waiting at a prompt.
     command.args(["-Y", "sign", "-n", "git", "-P", "", "-f"]).arg(key).stdin(input);
-    let output = command.output().map_err(|error| {
-        std::io::Error::other(format!("cannot run ssh-keygen ({error}); install OpenSSH's client"))
+    let output = output_within(&mut command, SIGNING_LIMIT).map_err(|error| {
+        let is_missing = error.kind() == std::io::ErrorKind::NotFound;
+        let advice = if is_missing { "; install OpenSSH's client" } else { "" };
+        std::io::Error::other(format!("cannot run ssh-keygen ({error}){advice}"))
     })?;
     if !output.status.success() {
         return Err(std::io::Error::other(String::from_utf8_lossy(&output.stderr).trim()));

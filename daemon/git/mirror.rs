@@ -3,10 +3,16 @@
 
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use git2::{BranchType, Oid, Repository};
 use secrecy::{ExposeSecret, SecretString};
+
+use crate::process::output_within;
+
+/// Enough to clone or repack a large repository. A transfer that stalls ends in two minutes.
+const TIME_LIMIT: Duration = Duration::from_hours(1);
 
 pub struct Mirror {
     repository: Repository,
@@ -177,7 +183,7 @@ pub fn remove_stale_locks(mirrors: &Path) -> std::io::Result<()> {
 }
 
 fn run(command: &mut Command) -> Result<Output, TransferError> {
-    let output = command.stdin(Stdio::null()).output();
+    let output = output_within(command.stdin(Stdio::null()), TIME_LIMIT);
     output.map_err(|error| TransferError::Failed(format!("cannot run git: {error}")))
 }
 

@@ -5,11 +5,16 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::time::Duration;
 
 use git2::{Oid, Repository};
 
 use super::repository::find_commit;
 use super::{Error, Result, message};
+use crate::process::output_within;
+
+/// Enough to fetch and check out a large repository.
+const TIME_LIMIT: Duration = Duration::from_hours(1);
 
 /// What git may use to start its own remarks in a commit message, best first.
 const COMMENT_SIGNS: &str = "#;@!$%^&|:~";
@@ -110,9 +115,15 @@ fn folder_of(repo: &Repository) -> &Path {
 }
 
 fn run(folder: &Path, arguments: &[impl AsRef<OsStr>]) -> Result<Output> {
-    let output =
-        Command::new("git").current_dir(folder).args(arguments).stdin(Stdio::null()).output();
-    output.map_err(Error::NoGitCommand)
+    let mut git = Command::new("git");
+    git.current_dir(folder).args(arguments).stdin(Stdio::null());
+    output_within(&mut git, TIME_LIMIT).map_err(|error| match error.kind() {
+        std::io::ErrorKind::TimedOut => Error::Command {
+            command: arguments[0].as_ref().display().to_string(),
+            complaint: error.to_string(),
+        },
+        _ => Error::NoGitCommand(error),
+    })
 }
 
 fn succeed(folder: &Path, arguments: &[impl AsRef<OsStr>]) -> Result<String> {

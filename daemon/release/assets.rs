@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -13,10 +14,12 @@ use stablehand_verify::verdict::{Failure, Report};
 use super::ReleaseCommit;
 use super::request::refuse;
 use crate::github;
+use crate::process::output_within;
 use crate::records::Finalized;
 use crate::task::{Context, Result};
 use crate::text::markdown::code;
 
+const ARCHIVE_LIMIT: Duration = Duration::from_mins(15);
 const CHECKSUMS: &str = "SHA256SUMS";
 /// GitHub's limit for one file.
 const SIZE_LIMIT: u64 = 2 << 30;
@@ -78,7 +81,8 @@ fn archive(
         &format!("--prefix={stem}/"),
         &line.commit.to_string(),
     ]);
-    let output = git.stdin(Stdio::null()).stdout(File::create(&path)?).output()?;
+    let output = output_within(git.arg("--output").arg(&path).stdin(Stdio::null()), ARCHIVE_LIMIT);
+    let output = output.map_err(|error| anyhow::anyhow!("cannot run git archive: {error}"))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     anyhow::ensure!(output.status.success(), "git archive failed: {}", complaint.trim());
     Ok(path)

@@ -2,13 +2,15 @@
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use stablehand_verify::run::Gate;
 use walkdir::WalkDir;
 
 use super::{Doctor, Status};
 use crate::config::read_secret;
+use crate::process::output_within;
 use crate::setup::backup::expect_ownership;
 use crate::store::Store;
 use crate::templates::Templates;
@@ -64,7 +66,9 @@ impl Doctor<'_> {
     }
 
     fn check_signing_key(&mut self, key: &Path) {
-        match Command::new("ssh-keygen").args(["-y", "-P", "", "-f"]).arg(key).output() {
+        let mut keygen = Command::new("ssh-keygen");
+        keygen.args(["-y", "-P", "", "-f"]).arg(key).stdin(Stdio::null());
+        match output_within(&mut keygen, Duration::from_secs(30)) {
             Ok(output) if output.status.success() => self.ok("signing", "the key can be used"),
             Ok(output) => self.fail(
                 "signing",
