@@ -11,8 +11,9 @@ use crate::task::{Context, Daemon, Result, TaskError, WakeAt};
 const SHADOW: &str = "shadow";
 /// Covers a clock that differs from GitHub's, and a list that lags.
 const OVERLAP: Duration = Duration::from_secs(300);
-/// GitHub's times are whole seconds, so a read this close to an update may have missed its twin.
-const SETTLING: Duration = Duration::from_secs(5);
+/// A read this close to an update may have missed its twin in the same second, or met a list of
+/// comments that did not have it yet.
+const SETTLING: Duration = Duration::from_secs(30);
 const HOUSEKEEPING: Duration = Duration::from_secs(6 * 3600);
 
 /// Wakes whatever changed since the last sweep. When nothing did, that is one call and one fetch.
@@ -88,6 +89,6 @@ mod tests {
             is_news(&issue, Some(&from_value(known).unwrap()))
         };
         assert!(is_news_if_seen_at("2026-01-05T09:00:00.5Z"));
-        assert!(!is_news_if_seen_at("2026-01-05T09:00:06Z"));
+        assert!(!is_news_if_seen_at("2026-01-05T09:00:31Z"));
     }
 }

@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use stablehand::clock::Time;
 
+use super::project::Policy;
+
 #[derive(Default)]
 pub struct Deeds {
+    pub facts: Facts,
     pub changes: Vec<Change>,
     /// By source and target.
     pub wishes: BTreeMap<(u64, &'static str), Wish>,
@@ -29,6 +32,16 @@ pub struct Deeds {
     pub untrusted: BTreeSet<String>,
 }
 
+/// What a green check and a merge rest on, beside the branches.
+#[derive(Clone, Default)]
+pub struct Facts {
+    pub policy: Policy,
+    /// Whether the outside check passed, by head.
+    pub outside: BTreeMap<String, bool>,
+    /// The tests whose changes `main` has dropped.
+    pub reverted: BTreeSet<String>,
+}
+
 /// A pull request into `main`.
 #[derive(Clone)]
 pub struct Change {
@@ -37,7 +50,15 @@ pub struct Change {
     pub content: String,
     /// It rewrites the file that others do.
     pub is_shared: bool,
-    pub is_reverted: bool,
+    /// The one that its first request bundles with it.
+    pub bundled: Option<Box<Change>>,
+}
+
+impl Change {
+    /// Itself, and the one that it bundles.
+    pub fn parts(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.bundled.as_deref())
+    }
 }
 
 /// One source, on one target.

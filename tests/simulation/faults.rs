@@ -1,11 +1,12 @@
 //! What goes wrong, and when.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use fake_github::{Delivery, Failure};
 use fastrand::Rng;
 use stablehand::clock::Time;
+use walkdir::{DirEntry, WalkDir};
 
 use super::driver::Host;
 use super::fuse::Fuse;
@@ -41,6 +42,10 @@ struct Chances {
     expired_token: f64,
     withheld_commit: f64,
     vanished_job: f64,
+    damaged_mirror: f64,
+    /// These are for each request, and for each turn.
+    second_worker: f64,
+    restore: f64,
 }
 
 pub struct Faults {
@@ -48,7 +53,7 @@ pub struct Faults {
     chances: Chances,
     trace: Trace,
     /// In the daemon's database and in the gate's.
-    fuses: [Fuse; 2],
+    fuses: Vec<Fuse>,
     is_lit: bool,
     is_cut_off: bool,
     /// Jobs that start while this file exists die at once.
@@ -71,10 +76,15 @@ impl Faults {
             expired_token: up_to(0.03),
             withheld_commit: up_to(0.1),
             vanished_job: up_to(0.25),
+            damaged_mirror: up_to(0.015),
+            second_worker: up_to(0.4),
+            restore: up_to(0.25),
         };
+        let lag = Duration::from_secs(random.choice([0, 0, 3, 20]).unwrap());
+        host.github.set_list_lag(lag);
+        trace.note(if lag.is_zero() { "lists" } else { "lagging lists" }, format_args!("{lag:?}"));
         trace.note("chances", format_args!("{chances:.2?}"));
-        let [store, gate] = host.databases();
-        let fuses = [Fuse::in_store(&store), Fuse::fit(&gate)];
+        let fuses = fit_fuses(host);
         let (vanish, on_the_way) = (host.folder().join("vanish"), Vec::new());
         Self { random, chances, trace, fuses, is_lit: false, is_cut_off: false, vanish, on_the_way }
     }
@@ -131,8 +141,45 @@ impl Faults {
         }
     }
 
+    /// Whether another worker gets a turn in the middle of this task. A dying daemon has none.
+    pub fn has_second_worker(&mut self) -> bool {
+        !self.is_lit && !self.is_cut_off && self.strikes(self.chances.second_worker)
+    }
+
+    pub fn loses_data(&mut self) -> bool {
+        self.strikes(self.chances.restore)
+    }
+
+    /// The daemon must have stopped.
+    pub fn restore(&mut self, host: &Host, backup: &Path) {
+        self.trace.note("restore", "");
+        self.fuses.clear();
+        stablehand::setup::backup::restore(&host.config, backup, host.now()).unwrap();
+        self.fuses = host.databases().iter().map(|database| Fuse::fitted(database)).collect();
+    }
+
+    /// As a power cut or a hasty operator would. Returns whether it did.
+    pub fn damage_mirror(&mut self, mirror: &Path) -> bool {
+        if !self.strikes(self.chances.damaged_mirror) || !mirror.exists() {
+            return false;
+        }
+        let Some(folder) =
+            self.random.choice([None, Some("objects"), Some("objects"), Some("refs")]).unwrap()
+        else {
+            self.trace.note("deleted mirror", "");
+            std::fs::remove_dir_all(mirror).unwrap();
+            return true;
+        };
+        let entries = WalkDir::new(mirror.join(folder)).sort_by_file_name().into_iter().flatten();
+        let files = Vec::from_iter(entries.filter(|entry| entry.file_type().is_file()));
+        let Some(file) = self.random.choice(files).map(DirEntry::into_path) else { return false };
+        self.trace.note("damaged mirror", file.strip_prefix(mirror).unwrap().display());
+        std::fs::remove_file(&file).and_then(|()| std::fs::write(&file, "")).unwrap();
+        true
+    }
+
     fn light_a_fuse(&mut self) {
-        let ([store, gate], writes) = (&self.fuses, self.random.u32(..30));
+        let (store, gate, writes) = (&self.fuses[0], &self.fuses[1], self.random.u32(..30));
         self.is_lit = true;
         store.light(LONG_FUSE);
         let (kind, ()) = match self.random.u8(..6) {
@@ -168,6 +215,11 @@ impl Faults {
     pub fn next_arrival(&self) -> Option<Time> {
         self.on_the_way.iter().map(|(at, _)| *at).min()
     }
+}
+
+fn fit_fuses(host: &Host) -> Vec<Fuse> {
+    let [store, gate] = host.databases();
+    vec![Fuse::in_store(&store), Fuse::fit(&gate)]
 }
 
 pub fn is_effect(request: &str) -> bool {

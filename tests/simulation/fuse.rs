@@ -22,8 +22,13 @@ impl Fuse {
         fuse
     }
 
+    /// The one that a backup took with it.
+    pub fn fitted(database: &Path) -> Self {
+        Self(Connection::open(database).unwrap())
+    }
+
     pub fn fit(database: &Path) -> Self {
-        let fuse = Self(Connection::open(database).unwrap());
+        let fuse = Self::fitted(database);
         let mut sql = "CREATE TABLE fuse (writes INTEGER NOT NULL);".to_owned();
         for table in fuse.texts("SELECT name FROM sqlite_schema WHERE type = 'table'") {
             for change in ["INSERT", "UPDATE", "DELETE"] {

@@ -7,6 +7,7 @@ mod fuse;
 mod oracle;
 mod people;
 mod project;
+mod second_worker;
 mod trace;
 mod world;
 
@@ -22,7 +23,7 @@ use crate::support::seeds::{self, VARIABLE};
 const QUICK_SET: RangeInclusive<u64> = 1..=16;
 
 /// What a set of seeds must have come across, or its passing would say little.
-const COVERED: [&str; 20] = [
+const COVERED: [&str; 29] = [
     "lost webhook",
     "late webhook",
     "repeated webhook",
@@ -34,6 +35,15 @@ const COVERED: [&str; 20] = [
     "death after an effect",
     "fuse in the store",
     "restart",
+    "restore",
+    "damaged mirror",
+    "deleted mirror",
+    "lagging lists",
+    "second worker",
+    "change the policy",
+    "outside check",
+    "bundle",
+    "revert",
     "push to a backport",
     "green check",
     "merge by the daemon",

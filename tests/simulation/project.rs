@@ -12,6 +12,11 @@ pub const FINE: &str = "fine\n";
 pub const BUG: &str = "bug\n";
 /// The suite exits with 0 and leaves no report.
 pub const MUTE: &str = "mute\n";
+/// It fails only under a strict policy.
+pub const SLOPPY: &str = "sloppy\n";
+
+/// The outside check that a policy may require.
+pub const CI: &str = "ci";
 
 /// Changes that rewrite it conflict with each other.
 pub const SHARED: &str = "shared.txt";
@@ -22,6 +27,7 @@ for file in src/*; do
   read -r kind other < "$file"
   name=${file#src/}
   [ "$kind" = mute ] && exit 0
+  [ "$kind$STRICT" = sloppyyes ] && kind=bug
   if [ "$kind" = bug ] || { [ "$kind" = without ] && [ -e "src/$other" ]; }; then
     report="$report<testcase name=\"$name\"><failure message=\"error: $name\"/></testcase>"
     status=1
@@ -41,13 +47,39 @@ gate.suites.all.commands.test = "sh run-tests.sh"
 release.versions = [{ files = ["VERSION"], pattern = '([0-9.]+)', value = "{{ version }}" }]
 "#;
 
-pub fn policy(random: &mut fastrand::Rng) -> String {
-    let method = random.choice(["squash", "merge", "rebase"]).unwrap();
-    let (merge, draft, scheduled) = (random.u8(..3) > 0, random.u8(..4) == 0, random.u8(..10) == 0);
-    format!(
-        "backport.draft_on_conflict = {draft}\ntips.scheduled = {scheduled}\n\
-         landing = {{ merge = {merge}, method = \"{method}\" }}\n{POLICY}"
-    )
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Policy {
+    pub merges: bool,
+    pub needs_ci: bool,
+    pub is_strict: bool,
+    method: &'static str,
+    drafts: bool,
+    is_scheduled: bool,
+}
+
+impl Policy {
+    pub fn choose(random: &mut fastrand::Rng) -> Self {
+        Self {
+            merges: random.u8(..3) > 0,
+            needs_ci: random.u8(..4) == 0,
+            is_strict: false,
+            method: random.choice(["squash", "merge", "rebase"]).unwrap(),
+            drafts: random.u8(..4) == 0,
+            is_scheduled: random.u8(..10) == 0,
+        }
+    }
+
+    pub fn text(self) -> String {
+        let Self { merges, method, drafts, is_scheduled, .. } = self;
+        let checks = Vec::from_iter(self.needs_ci.then_some(CI));
+        let strict = if self.is_strict { "yes" } else { "no" };
+        format!(
+            "backport.draft_on_conflict = {drafts}\ntips.scheduled = {is_scheduled}\n\
+             landing = {{ merge = {merges}, method = \"{method}\" }}\n\
+             gate.require_checks = {checks:?}\n\
+             gate.suites.all.environment.STRICT = \"{strict}\"\n{POLICY}"
+        )
+    }
 }
 
 /// A test that passes alone, and fails beside `other`: only the merged tree shows it.
@@ -67,7 +99,11 @@ pub struct Tests(BTreeMap<String, String>);
 
 impl Trees {
     pub fn at(path: &Path) -> Self {
-        Self(Repository::open_bare(path).unwrap())
+        Self::readable_at(path).unwrap()
+    }
+
+    pub fn readable_at(path: &Path) -> Option<Self> {
+        Repository::open_bare(path).ok().map(Self)
     }
 
     fn commit(&self, id: &str) -> git2::Commit<'_> {
@@ -92,13 +128,17 @@ impl Trees {
     }
 
     pub fn tests(&self, tree: Oid) -> Tests {
-        let folder = self.0.find_tree(tree).unwrap().get_name("src").unwrap().id();
-        let folder = self.0.find_tree(folder).unwrap();
+        self.readable_tests(tree).unwrap()
+    }
+
+    pub fn readable_tests(&self, tree: Oid) -> Option<Tests> {
+        let folder = self.0.find_tree(tree).ok()?.get_name("src")?.id();
+        let folder = self.0.find_tree(folder).ok()?;
         let tests = folder.iter().map(|entry| {
-            let content = self.0.find_blob(entry.id()).unwrap().content().to_vec();
-            (entry.name().unwrap().to_owned(), String::from_utf8(content).unwrap())
+            let content = self.0.find_blob(entry.id()).ok()?.content().to_vec();
+            Some((entry.name().unwrap().to_owned(), String::from_utf8(content).unwrap()))
         });
-        Tests(tests.collect())
+        tests.collect::<Option<_>>().map(Tests)
     }
 }
 
@@ -111,9 +151,12 @@ impl Tests {
         self.0.values().any(|content| content == MUTE)
     }
 
-    pub fn failing(&self) -> Vec<String> {
-        let fails =
-            |content: &str| content == BUG || self.0.keys().any(|other| content == without(other));
+    pub fn failing(&self, is_strict: bool) -> Vec<String> {
+        let fails = |content: &str| {
+            content == BUG
+                || (is_strict && content == SLOPPY)
+                || self.0.keys().any(|other| content == without(other))
+        };
         self.0.iter().filter(|(_, content)| fails(content)).map(|(name, _)| name.clone()).collect()
     }
 }

@@ -1,13 +1,17 @@
 //! One seed: people work while faults strike, then the faults stop and the daemon catches up.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use fake_github::Failure;
+use fake_github::{Failure, Webhooks};
 use fastrand::Rng;
 use stablehand::clock::Time;
+use stablehand::engine::Daemon;
+use stablehand::records::Subject;
+use stablehand::setup::backup::back_up;
 use stablehand::store::{self, Snapshot};
 
 use super::driver::{Driver, Host};
@@ -15,6 +19,7 @@ use super::faults::{Faults, is_effect};
 use super::fuse::DEAD;
 use super::oracle::{Oracle, Violation};
 use super::people::People;
+use super::second_worker::SecondWorker;
 use super::trace::Trace;
 use crate::support::binary;
 
@@ -29,6 +34,9 @@ struct Shared {
     people: People,
     faults: Faults,
     race: Option<Race>,
+    second_worker: Option<SecondWorker>,
+    webhooks: Webhooks,
+    clock: fake_github::Clock,
 }
 
 /// Somebody is about to act in the middle of a task.
@@ -50,6 +58,11 @@ impl Shared {
             }
             None => None,
         };
+        if let Some(worker) = &self.second_worker
+            && self.faults.has_second_worker()
+        {
+            worker.take_turn(self.faults.carry(self.webhooks.take(), self.clock.now()));
+        }
         self.faults.at_request(request)
     }
 }
@@ -62,6 +75,7 @@ pub struct World {
     /// Last first.
     turns: Vec<Turn>,
     tasks_left: usize,
+    backup: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -84,6 +98,8 @@ fn turns(random: &mut Rng) -> Vec<Turn> {
 /// Why a daemon's life ended early.
 enum Halt {
     Died,
+    /// With its databases, which a backup replaces.
+    Lost(PathBuf),
     Broke(Violation),
 }
 
@@ -124,16 +140,25 @@ pub fn simulate(host: &Host, seed: u64, trace: &Trace) -> Result<(), Violation> 
     let oracle = Oracle::new(host, &people.repo, trace.clone());
     let mut daemon = host.boot(random.u64(..));
     let faults = Faults::new(host, random.fork(), trace.clone());
-    let shared = Arc::new(Mutex::new(Shared { people, faults, race: None }));
+    let (webhooks, clock) = (host.github.webhooks(), host.github.clock());
+    let shared = Shared { people, faults, race: None, second_worker: None, webhooks, clock };
+    let shared = Arc::new(Mutex::new(shared));
     let at_github = shared.clone();
     host.github.intercept(move |request| at_github.lock().unwrap().at_request(request));
     let (trace, turns) = (trace.clone(), turns(&mut random));
-    let mut world = World { shared, oracle, random, trace, turns, tasks_left: MOST_TASKS };
+    let mut world =
+        World { shared, oracle, random, trace, turns, tasks_left: MOST_TASKS, backup: None };
     loop {
-        match world.live(host, &mut Driver::new(host, &daemon)) {
+        match world.live_with_two_workers(host, &daemon) {
             Ok(()) => return Ok(()),
             Err(Halt::Broke(violation)) => return Err(violation),
             Err(Halt::Died) => drop(daemon),
+            Err(Halt::Lost(backup)) => {
+                drop(daemon);
+                world.shared().faults.restore(host, &backup);
+                // A run that the backup has under way starts its jobs again.
+                std::fs::write(host.folder().join("started"), "").unwrap();
+            }
         }
         world.downtime(host);
         daemon = host.boot(world.random.u64(..));
@@ -145,11 +170,43 @@ impl World {
         self.shared.lock().unwrap()
     }
 
+    fn live_with_two_workers(&mut self, host: &Host, daemon: &Daemon) -> Result<(), Halt> {
+        std::thread::scope(|scope| {
+            let second = SecondWorker::start(scope, host, daemon, self.trace.clone());
+            self.shared().second_worker = Some(second);
+            let life =
+                catch_unwind(AssertUnwindSafe(|| self.live(host, &mut Driver::new(host, daemon))));
+            self.shared.lock().unwrap_or_else(PoisonError::into_inner).second_worker = None;
+            life.unwrap_or_else(|panic| resume_unwind(panic))
+        })
+    }
+
+    /// First a backup is taken, and some turns later it is needed. What the daemon had yet to say
+    /// on GitHub would be lost for good, so that waits until all is said.
+    fn risk_data(&mut self, host: &Host, driver: &Driver) -> Result<(), Halt> {
+        let is_unsaid =
+            |task: &Subject| matches!(task, Subject::Comment(_) | Subject::Reaction(..));
+        if !self.shared().faults.loses_data() {
+            return Ok(());
+        }
+        match self.backup.clone() {
+            None => {
+                self.trace.note("backup", "");
+                let file = host.folder().join(format!("backup-{}", self.tasks_left));
+                self.backup = Some(back_up(&host.config, &file, host.now()).unwrap());
+            }
+            Some(_) if driver.store().pending()?.iter().any(is_unsaid) || !is_idle(host) => {}
+            Some(backup) => return Err(Halt::Lost(backup)),
+        }
+        Ok(())
+    }
+
     fn live(&mut self, host: &Host, driver: &mut Driver) -> Result<(), Halt> {
         while let Some(&turn) = self.turns.last() {
             let pause = self.random.choice([0, 1, 1, 3, 8, 20, 20, 45, 45, 120]).unwrap();
             let pause = if turn == Turn::ReleaseOwner { pause + 15 } else { pause };
             self.run_until(host, driver, host.now() + Duration::from_secs(pause))?;
+            self.risk_data(host, driver)?;
             if turn == Turn::Anybody && self.shared().race.is_none() && self.random.u8(..3) == 0 {
                 self.turns.pop();
                 let races = [Race::AfterRequests(self.random.u32(..8)), Race::BeforeEffect];
@@ -179,8 +236,9 @@ impl World {
         loop {
             let before = host.github.writes().len();
             self.run_until(host, driver, host.now() + SWEEP + Duration::from_secs(1))?;
-            let unfinished = unfinished(host);
-            if unfinished.is_empty() && host.github.writes().len() == before {
+            let (unfinished, reported) =
+                (unfinished(host), self.shared().people.finish_outside_checks());
+            if unfinished.is_empty() && !reported && host.github.writes().len() == before {
                 return Ok(());
             }
             if host.now() > deadline {
@@ -209,16 +267,17 @@ impl World {
         let endless = || Violation::new("rest", "the tasks never end");
         self.tasks_left = self.tasks_left.checked_sub(1).ok_or_else(endless)?;
         self.shared().faults.before_task(host);
-        self.oracle.before_task();
+        let mirror = self.oracle.mirror.clone();
+        let is_damaged = self.shared().faults.damage_mirror(&mirror);
+        self.oracle.mirror_was_damaged |= is_damaged;
+        self.oracle.before_task(&self.shared.lock().unwrap().people.deeds);
         let step: store::Result<_> = driver.step();
-        let jobs = match &step {
-            Ok(Some(step)) => {
-                self.trace.note("task", format_args!("{:?}", step.subject));
-                step.jobs.clone()
-            }
-            // Jobs outlive their daemon.
-            _ => driver.await_jobs(),
-        };
+        // Jobs outlive their daemon, and the second worker starts some too.
+        let mut jobs = driver.await_jobs();
+        if let Ok(Some(step)) = &step {
+            self.trace.note("task", format_args!("{:?}", step.subject));
+            jobs.extend(step.jobs.clone());
+        }
         self.oracle.after_task(&self.shared.lock().unwrap().people.deeds, &jobs)?;
         Ok(step.map(drop)?)
     }
@@ -242,6 +301,13 @@ fn unfinished(host: &Host) -> Vec<String> {
     let database = rusqlite::Connection::open(host.config.database()).unwrap();
     let mut statement = database.prepare(sql).unwrap();
     statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+}
+
+/// Whether no task is due or waits for another try, runs aside.
+fn is_idle(host: &Host) -> bool {
+    let sql = "SELECT count(*) FROM tasks WHERE lane = 0 AND (failures OR limited OR due_at <= ?)";
+    let database = rusqlite::Connection::open(host.config.database()).unwrap();
+    database.query_row(sql, [host.now().timestamp_millis()], |row| row.get(0)) == Ok(0)
 }
 
 /// Copies both databases into the folder that `STABLEHAND_KEEP` names, if it names one.

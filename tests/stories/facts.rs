@@ -26,11 +26,10 @@ fn a_policy_that_arrives_with_the_last_fetch_stops_the_merge() {
 
 #[test]
 fn an_outside_check_that_changes_while_the_daemon_is_down_is_found_by_the_first_sweep() {
-    let mut story = Story::begin(WITH_CI);
-    let (_, backport) = story.backported("Fix", FIX);
+    let mut story = Story::stage(WITH_CI);
     // A pull request that has just been updated would be read again for that reason alone.
-    std::thread::sleep(std::time::Duration::from_secs(6));
-    story.kill();
+    story.github.clock().set(chrono::Utc::now() - chrono::TimeDelta::minutes(10));
+    let backport = story.repo.pull(story.maintainer.propose(REL, "Fix", FIX));
     story.start();
     for (state, conclusion) in [
         (StatusState::Success, Conclusion::Success),

@@ -4,8 +4,8 @@ use fake_github::{CheckRun, Conclusion, State};
 use stablehand::gate::CHECK;
 
 use super::{Oracle, Verdict, require};
-use crate::simulation::deeds::Deeds;
-use crate::simulation::project::TARGETS;
+use crate::simulation::deeds::{Deeds, Facts};
+use crate::simulation::project::{CI, TARGETS};
 
 fn is_green(check: &CheckRun) -> bool {
     check.conclusion.is_some_and(Conclusion::satisfies_protection)
@@ -13,13 +13,14 @@ fn is_green(check: &CheckRun) -> bool {
 
 impl Oracle {
     /// Why merging `head` into `tip` is not proven to be good, if it is not.
-    fn doubt(&self, deeds: &Deeds, tip: &str, head: &str) -> Option<String> {
+    fn flaw(&self, deeds: &Deeds, is_strict: bool, tip: &str, head: &str) -> Option<String> {
         let Some(tree) = self.trees.merged(tip, head) else { return Some("it conflicts".into()) };
         let (tests, before) = (self.trees.tests(tree), self.trees.tests(self.trees.tree(tip)));
         let is_excused = |test: &String| {
-            before.failing().contains(test) || deeds.waived.contains(&(head.into(), test.clone()))
+            before.failing(is_strict).contains(test)
+                || deeds.waived.contains(&(head.into(), test.clone()))
         };
-        if let Some(test) = tests.failing().into_iter().find(|test| !is_excused(test)) {
+        if let Some(test) = tests.failing(is_strict).into_iter().find(|test| !is_excused(test)) {
             Some(format!("it breaks {test}"))
         } else if tests.is_mute() {
             Some("its suite leaves no report".into())
@@ -28,36 +29,60 @@ impl Oracle {
         }
     }
 
-    /// A commit that has landed has nothing to be compared with, so any failure counts.
-    pub(super) fn doubt_of_commit(&self, deeds: &Deeds, commit: &str) -> Option<String> {
-        let failing = self.trees.tests(self.trees.tree(commit)).failing();
-        self.doubt(deeds, commit, commit).or(failing.first().map(|test| format!("{test} fails")))
+    /// A commit that has landed has nothing to be compared with, so any failure counts. Its check
+    /// tells of its run, under whichever policy that had.
+    pub(super) fn flaw_of_commit(&self, deeds: &Deeds, commit: &str) -> Option<String> {
+        let failing = self.trees.tests(self.trees.tree(commit)).failing(false);
+        let failure = failing.first().map(|test| format!("{test} fails"));
+        self.flaw(deeds, false, commit, commit).or(failure)
     }
 
-    /// Nothing can stop a person from moving the target between the daemon's look and its write, so
-    /// the tip at either end of the task will do.
-    fn doubt_in_task(&self, deeds: &Deeds, target: &str, now: &str, head: &str) -> Option<String> {
+    /// Why a backport should not be green, if it should not.
+    fn objection(&self, deeds: &Deeds, facts: &Facts, tip: &str, head: &str) -> Option<String> {
+        let [brought, there] = [head, tip].map(|commit| self.trees.tests(self.trees.tree(commit)));
+        let reverted = facts.reverted.iter().find(|test| brought.has(test) && !there.has(test));
+        let awaits_ci = facts.policy.needs_ci && facts.outside.get(head) != Some(&true);
+        (self.flaw(deeds, facts.policy.is_strict, tip, head))
+            .or(reverted.map(|test| format!("{test} was reverted")))
+            .or(awaits_ci.then(|| "its outside check has not passed".into()))
+    }
+
+    /// Nothing can stop a person from changing a fact between the daemon's look and its write, so
+    /// the facts at either end of the task will do.
+    fn objection_in_task(
+        &self,
+        deeds: &Deeds,
+        target: &str,
+        now: &str,
+        head: &str,
+    ) -> Option<String> {
         let before = &self.tips[TARGETS.iter().position(|known| *known == target).unwrap()];
-        self.doubt(deeds, before, head).and_then(|_| self.doubt(deeds, now, head))
+        self.objection(deeds, &self.facts, before, head)?;
+        self.objection(deeds, &deeds.facts, now, head)
     }
 
     pub(super) fn new_greens_are_proven(&mut self, deeds: &Deeds) -> Verdict {
         for check in self.repo.all_check_runs().into_iter().filter(is_green) {
-            if !self.judged_checks.insert(check.id) {
+            if check.name == CI || !self.judged_checks.insert(check.id) {
                 continue;
             }
             let head = &check.head_sha;
             self.trace.note("green check", format_args!("{} on {head}", check.name));
-            let doubt = if check.name == CHECK {
+            let objection = if check.name == CHECK {
                 let mut pulls = self.repo.pulls().into_iter();
                 let pull = pulls.rfind(|pull| pull.commits.contains(head));
                 require!(pull.is_some(), "green", "{head} is green, and in no pull request");
                 let target = pull.unwrap().base;
-                self.doubt_in_task(deeds, &target, &self.repo.tip(&target), head)
+                self.objection_in_task(deeds, &target, &self.repo.tip(&target), head)
             } else {
-                self.doubt_of_commit(deeds, head)
+                self.flaw_of_commit(deeds, head)
             };
-            require!(doubt.is_none(), "green", "{} is green on {head}: {doubt:?}", check.name);
+            require!(
+                objection.is_none(),
+                "green",
+                "{} is green on {head}: {objection:?}",
+                check.name
+            );
         }
         Ok(())
     }
@@ -70,12 +95,14 @@ impl Oracle {
             }
             self.trace.note("merge by the daemon", number);
             require!(deeds.approved.contains(head), "merge", "#{number} was merged unapproved");
+            let may_merge = self.facts.policy.merges || deeds.facts.policy.merges;
+            require!(may_merge, "merge", "#{number} was merged against the policy");
             // A rebase adds one commit for each of the pull request's, and the other methods one.
             let landed = pull.merge_commit.unwrap();
             let is_rebased = self.repo.show(&landed).committer.name == self.bot;
             let onto = format!("{landed}~{}", if is_rebased { pull.commits.len() } else { 1 });
-            let doubt = self.doubt_in_task(deeds, &pull.base, &onto, head);
-            require!(doubt.is_none(), "merge", "#{number} was merged: {doubt:?}");
+            let objection = self.objection_in_task(deeds, &pull.base, &onto, head);
+            require!(objection.is_none(), "merge", "#{number} was merged: {objection:?}");
         }
         Ok(())
     }
@@ -89,8 +116,9 @@ impl Oracle {
             let check = self.repo.check_run(head, CHECK);
             require!(check.is_some(), "verdict", "#{number} has no check");
             if check.as_ref().is_some_and(is_green) {
-                let doubt = self.doubt(deeds, &self.repo.tip(&pull.base), head);
-                require!(doubt.is_none(), "stale", "#{number} stays green: {doubt:?}");
+                let objection =
+                    self.objection(deeds, &deeds.facts, &self.repo.tip(&pull.base), head);
+                require!(objection.is_none(), "stale", "#{number} stays green: {objection:?}");
             }
         }
         let checks = self.repo.all_check_runs();

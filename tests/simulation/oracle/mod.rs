@@ -17,7 +17,7 @@ use stablehand::ids::RepositoryId;
 use stablehand::store::{RepositoryStore, Store};
 use stablehand_verify::job::{JobFolder, JobSpec, Outcome, Work};
 
-use super::deeds::Deeds;
+use super::deeds::{Deeds, Facts};
 use super::driver::Host;
 use super::project::{TARGETS, Trees};
 use super::trace::Trace;
@@ -57,13 +57,17 @@ pub struct Oracle {
     repo: Repo,
     trees: Trees,
     /// Has the merged trees that jobs run on.
-    mirror: PathBuf,
+    pub mirror: PathBuf,
     bot: &'static str,
     trace: Trace,
     /// The trees on which a job ran tests to the end.
     tested: HashSet<Oid>,
     /// Where each target stood when the task began.
     tips: [String; 2],
+    /// As they were when the task began.
+    facts: Facts,
+    /// Jobs may have failed for that reason.
+    pub mirror_was_damaged: bool,
     judged_checks: HashSet<u64>,
     judged_merges: HashSet<u64>,
     /// Each tag, with its commit when it was first seen.
@@ -72,13 +76,28 @@ pub struct Oracle {
 
 impl Oracle {
     pub fn new(host: &Host, repo: &Repo, trace: Trace) -> Self {
-        let (tested, tips, judged_checks, judged_merges, tags) = Default::default();
+        let (tested, tips, facts, mirror_was_damaged, judged_checks, judged_merges, tags) =
+            Default::default();
         let (repo, trees, bot) = (repo.clone(), Trees::at(&repo.path()), host.github.bot());
         let mirror = host.config.mirror(RepositoryId(repo.id().cast_signed()));
-        Self { repo, trees, mirror, bot, trace, tested, tips, judged_checks, judged_merges, tags }
+        Self {
+            repo,
+            trees,
+            mirror,
+            bot,
+            trace,
+            tested,
+            tips,
+            facts,
+            mirror_was_damaged,
+            judged_checks,
+            judged_merges,
+            tags,
+        }
     }
 
-    pub fn before_task(&mut self) {
+    pub fn before_task(&mut self, deeds: &Deeds) {
+        self.facts = deeds.facts.clone();
         self.tips = TARGETS.map(|target| self.repo.tip(target));
     }
 
@@ -100,6 +119,12 @@ impl Oracle {
         self.checks_are_current(deeds)?;
         self.requests_are_served(deeds, store)?;
         self.releases_are_whole(deeds, store)?;
+        let is_sound = crate::support::isolated("git")
+            .arg("--git-dir")
+            .arg(&self.mirror)
+            .arg("show-ref")
+            .output();
+        require!(is_sound.unwrap().status.success(), "mirror", "the mirror was not made again");
         let mut shown = self.trace.text();
         require!(!shown.contains("the task panicked"), "panic", "a task panicked");
         shown.extend(host.github.writes().iter().map(|write| write.body.to_string()));
@@ -113,8 +138,9 @@ impl Oracle {
     }
 
     fn note_job(&mut self, deeds: &Deeds, tree: Oid, job: &JobFolder) -> Verdict {
-        let tests = Trees::at(&self.mirror).tests(tree);
-        let stranger = deeds.untrusted.iter().find(|test| tests.has(test));
+        let tests = Trees::readable_at(&self.mirror).and_then(|trees| trees.readable_tests(tree));
+        assert!(tests.is_some() || self.mirror_was_damaged, "the mirror lacks {tree}");
+        let stranger = deeds.untrusted.iter().find(|test| tests.iter().any(|all| all.has(test)));
         require!(stranger.is_none(), "trust", "{stranger:?} reached the fleet unapproved");
         let kind = match job.result().unwrap().map(|result| result.outcome) {
             Some(Outcome::Tested(_)) => {
@@ -122,6 +148,7 @@ impl Oracle {
                 "test job"
             }
             Some(Outcome::Built(_)) => "build job",
+            Some(Outcome::Fault(_)) if self.mirror_was_damaged => "failed job",
             Some(Outcome::Fault(fault)) => panic!("this machine cannot run jobs: {fault}"),
             None => "vanished job",
         };

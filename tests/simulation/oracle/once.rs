@@ -6,6 +6,7 @@ use std::hash::Hash;
 
 use super::{Oracle, Verdict, require};
 use crate::simulation::driver::Host;
+use crate::simulation::project::CI;
 
 pub(super) fn distinct<T: Clone + Debug + Eq + Hash>(
     what: &str,
@@ -24,7 +25,7 @@ impl Oracle {
         distinct("a comment", comments.iter().map(|comment| comment.body.lines().last()))?;
         let statuses = comments.iter().filter(|comment| comment.body.starts_with("### Backports"));
         distinct("the status of a pull request", statuses.map(|comment| comment.issue))?;
-        let checks = self.repo.all_check_runs().into_iter();
+        let checks = self.repo.all_check_runs().into_iter().filter(|check| check.name != CI);
         distinct(
             "a check run",
             checks.map(|check| (check.head_sha, check.name, check.external_id)),

@@ -16,8 +16,8 @@ impl Oracle {
             let commit = self.repo.tip(&tag);
             if self.tags.insert(tag.clone(), commit.clone()).is_none() {
                 self.trace.note("tag", &tag);
-                let doubt = self.doubt_of_commit(deeds, &commit);
-                require!(doubt.is_none(), "tag", "{tag} was pushed: {doubt:?}");
+                let objection = self.flaw_of_commit(deeds, &commit);
+                require!(objection.is_none(), "tag", "{tag} was pushed: {objection:?}");
             }
         }
         Ok(())

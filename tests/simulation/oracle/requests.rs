@@ -37,7 +37,13 @@ impl Oracle {
             }
             self.pulls_are_accounted_for(deeds, (source, target), wish, live)?;
             if let Some(request) = request {
-                self.claim_is_true(change, request, scoped)?;
+                let is_whole = wish.asks > 1 || request.sources.len() == change.parts().count();
+                let is_bundles = deeds.comments.values().any(|text| {
+                    let with = change.bundled.as_ref().map_or(0, |bundled| bundled.pull);
+                    *text == format!("/backport {target} --with #{with}")
+                });
+                require!(is_whole || !is_bundles, "lost", "{name} has lost a part of its bundle");
+                self.claim_is_true(deeds, change, request, scoped)?;
             }
         }
         for &command in &deeds.commands {
@@ -77,13 +83,18 @@ impl Oracle {
     /// Tests what the daemon says of a request, and that it has told the source's pull request.
     fn claim_is_true(
         &self,
+        deeds: &Deeds,
         change: &Change,
         request: &Request,
         scoped: RepositoryStore,
     ) -> Verdict {
-        let (repo, target, path) = (&self.repo, &request.target, project::path(&change.test));
+        let (repo, target) = (&self.repo, &request.target);
+        let is_source = |part: &&Change| request.sources.contains(&Number(part.pull.cast_signed()));
+        let parts = || change.parts().filter(is_source).map(|part| &part.test);
         let landed = repo.pull(change.pull).merge_commit;
-        let has_it = |revision: &str| repo.file(revision, &path).is_some();
+        let has_it = |revision: &str| {
+            parts().all(|test| repo.file(revision, &project::path(test)).is_some())
+        };
         let pull = |number: &Number| repo.pull(number.0.cast_unsigned());
         let comments = repo.bot_comments(change.pull);
         let conflicts = || {
@@ -104,10 +115,14 @@ impl Oracle {
                 ("landed", is_true, format!("Landed in #{number} "))
             }
             RequestState::Present { .. } => ("present", has_it(target), "Already present".into()),
-            RequestState::ProbablyPresent { .. } => {
-                ("held", has_it(target), "Probably present".into())
+            RequestState::ProbablyPresent { .. } => (
+                "held",
+                parts().any(|test| repo.file(target, &project::path(test)).is_some()),
+                "Probably present".into(),
+            ),
+            RequestState::Reverted { .. } => {
+                ("held", parts().any(|test| deeds.facts.reverted.contains(test)), "reverted".into())
             }
-            RequestState::Reverted { .. } => ("held", change.is_reverted, "reverted".into()),
             RequestState::Conflict => {
                 let advice = format!("`{target}` has a conflict");
                 let told = comments.iter().filter(|body| body.contains(&advice)).count();
@@ -120,7 +135,11 @@ impl Oracle {
                 };
                 ("waiting", conflicts() && on.iter().any(is_coming), "Waiting for".into())
             }
-            RequestState::Withdrawn { .. } => ("withdrawn", true, "Withdrawn".into()),
+            RequestState::Withdrawn { .. } => (
+                "withdrawn",
+                request.work.pull.is_none_or(|own| pull(&own).merge_commit.is_none()),
+                "Withdrawn".into(),
+            ),
             RequestState::Asked
             | RequestState::Stuck { .. }
             | RequestState::Shadowed { .. }

@@ -115,7 +115,7 @@ impl People {
 
     pub(super) fn waive(&mut self) -> Option<String> {
         let (pull, trees) = (self.backport(|_| true)?, Trees::at(&self.repo.path()));
-        let test = self.random.choice(trees.tests(trees.tree(&pull.head_sha)).failing())?;
+        let test = self.random.choice(trees.tests(trees.tree(&pull.head_sha)).failing(true))?;
         let by = if self.one_in(3) {
             self.maintainer.clone()
         } else {

@@ -1,6 +1,7 @@
 //! A team at work, one random act at a time.
 
 mod backports;
+mod facts;
 mod releases;
 mod sources;
 
@@ -8,9 +9,9 @@ use fake_github::{Merge, Person, PullRequest, Repo, Role, State};
 use fastrand::Rng;
 use stablehand::config::POLICY_PATH;
 
-use super::deeds::{Change, Deeds, Wish, Word};
+use super::deeds::{Change, Deeds, Facts, Wish, Word};
 use super::driver::Host;
-use super::project::{self, BUG, FINE, MUTE, SHARED, TARGETS};
+use super::project::{self, BUG, FINE, MUTE, Policy, SHARED, SLOPPY, TARGETS};
 use super::trace::Trace;
 
 /// Says what was done, or gives `None` if there is nothing to do it to.
@@ -28,7 +29,10 @@ const ACTS: &[(usize, &str, Act)] = &[
     (1, "ask without the right", People::ask_without_right),
     (1, "close a source", People::close_source),
     (4, "reopen", People::reopen),
-    (1, "revert", People::revert),
+    (4, "revert", People::revert),
+    (2, "bundle", People::bundle),
+    (4, "change the policy", People::change_policy),
+    (14, "outside check", People::report_outside_check),
     (3, "push to a target", People::push_to_target),
     (4, "backport by hand", People::backport_by_hand),
     (1, "propose from a fork", People::propose_from_fork),
@@ -61,12 +65,12 @@ impl People {
     pub fn new(host: &Host, mut random: Rng, trace: Trace) -> Self {
         let repo = host.github.repository("acme/widgets");
         let maintainer = repo.user("maintainer", Role::Write);
-        let policy = project::policy(&mut random);
-        trace.note("policy", policy.replace('\n', "; "));
+        let policy = Policy::choose(&mut random);
+        trace.note("policy", format_args!("{policy:?}"));
         maintainer.commit(
             "main",
             "Start",
-            &[&project::FILES[..], &[(POLICY_PATH, &policy)]].concat(),
+            &[&project::FILES[..], &[(POLICY_PATH, &policy.text())]].concat(),
         );
         TARGETS.iter().for_each(|target| maintainer.branch(target, "main"));
         maintainer.commit(TARGETS[1], "Go another way", &[(SHARED, "older\n")]);
@@ -76,7 +80,7 @@ impl People {
             outsider: repo.user("outsider", Role::Read),
             bot: host.github.bot(),
             clock: host.github.clock(),
-            deeds: Deeds::default(),
+            deeds: Deeds { facts: Facts { policy, ..Facts::default() }, ..Deeds::default() },
             serial: 0,
             repo,
             maintainer,
@@ -110,6 +114,7 @@ impl People {
             (0..3, _) => BUG.into(),
             (3, _) => MUTE.into(),
             (4..9, Some(other)) => project::without(&other.test),
+            (9..12, _) => SLOPPY.into(),
             _ => FINE.into(),
         }
     }

@@ -14,10 +14,26 @@ impl People {
         let files = &files[..if is_shared { 2 } else { 1 }];
         let pull = self.maintainer.propose("main", &format!("Add {test}"), files);
         let shown = format!("{files:?}");
-        self.deeds.changes.push(Change { pull, test, content, is_shared, is_reverted: false });
+        self.deeds.changes.push(Change { pull, test, content, is_shared, bundled: None });
         let label = (!self.one_in(3)).then(|| self.label_one(pull));
         let merge = (!self.one_in(4)).then(|| self.merge(pull));
         Some(format!("#{pull} {shown} {label:?} {merge:?}"))
+    }
+
+    /// Two changes land, and are asked for as one.
+    pub(super) fn bundle(&mut self) -> Option<String> {
+        let [first, second] = [(); 2].map(|()| {
+            let (test, content) = (self.name("change"), self.content());
+            let files = [(&*project::path(&test), &*content)];
+            let pull = self.maintainer.propose("main", &format!("Add {test}"), &files);
+            self.merge(pull);
+            Change { pull, test, content, is_shared: false, bundled: None }
+        });
+        let (anchor, target) = (second.pull, self.target());
+        let command = format!("/backport {target} --with #{}", first.pull);
+        self.deeds.changes.push(Change { bundled: Some(first.into()), ..second });
+        self.say(anchor, target, Word::Wanted);
+        Some(self.comment(&self.maintainer.clone(), anchor, command))
     }
 
     pub(super) fn merge(&mut self, pull: u64) -> Option<String> {
@@ -114,10 +130,10 @@ impl People {
     }
 
     pub(super) fn revert(&mut self) -> Option<String> {
-        let change = self.random.choice(&mut self.deeds.changes)?;
+        let parts = Vec::from_iter(self.deeds.changes.iter().flat_map(Change::parts));
+        let change = self.random.choice(parts)?;
         let landed = self.repo.pull(change.pull).merge_commit?;
-        (!change.is_shared && !change.is_reverted).then(|| {
-            change.is_reverted = true;
+        (!change.is_shared && self.deeds.facts.reverted.insert(change.test.clone())).then(|| {
             self.maintainer.revert("main", &landed);
             format!("#{}", change.pull)
         })

@@ -6,6 +6,7 @@ use super::Handler::Repo;
 use super::issues::{READ, WRITE, writable};
 use super::{Answer, Call, Route, created, no_content, ok};
 use crate::act::Act;
+use crate::model::app::BOT;
 use crate::server::http::Reply;
 
 pub const ROUTES: &[Route] = &[
@@ -33,6 +34,7 @@ fn list_all(act: &mut Act, call: &Call) -> Answer {
 fn list(act: &mut Act, call: &Call) -> Answer {
     let (number, since) = (act.repo.issue(call.number("number")?)?.number, call.since()?);
     let comments = act.repo.comments.iter().filter(|c| c.issue == number && c.updated_at >= since);
+    let comments = comments.filter(|c| c.author == BOT || act.site.is_listed(c.created_at));
     call.page(comments, |comment| act.view().comment(comment)).answer()
 }
 

@@ -70,6 +70,7 @@ fn list(act: &mut Act, call: &Call) -> Answer {
     };
     let mut issues: Vec<_> = (act.repo.issues.values())
         .filter(|issue| issue.updated_at >= since && call.wants_state(issue))
+        .filter(|issue| creator.is_some() || act.site.is_listed(issue.updated_at))
         .filter(|issue| labelled(issue) && in_milestone(issue.milestone))
         .filter(|issue| creator.as_ref().is_none_or(|login| *login == issue.author))
         .collect();
@@ -150,6 +151,7 @@ fn update(act: &mut Act, call: &Call) -> Answer {
 fn events(act: &mut Act, call: &Call) -> Answer {
     let number = act.repo.issue(call.number("number")?)?.number;
     let events = act.repo.events.iter().filter(|event| event.issue == number);
+    let events = events.filter(|event| act.site.is_listed(event.at));
     call.page(events, |event| act.view().event(event)).answer()
 }
 

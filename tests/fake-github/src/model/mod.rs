@@ -6,6 +6,7 @@ pub mod issue;
 pub mod release;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -50,10 +51,16 @@ pub struct Site {
     pub teams: BTreeMap<(String, String), BTreeSet<String>>,
     /// Whether merged pull requests lack `merge_commit_sha`, as they can just after the merge.
     pub withhold_merge_commit: bool,
+    /// How long lists take to show what a person has done.
+    pub list_lag: Duration,
     last_id: u64,
 }
 
 impl Site {
+    pub fn is_listed(&self, done_at: Time) -> bool {
+        self.list_lag.is_zero() || done_at + self.list_lag <= self.clock.now()
+    }
+
     pub fn new(web: String, clock: Clock, webhooks: Webhooks) -> Self {
         let mut site = Self {
             api: format!("{web}/api/v3"),
@@ -65,6 +72,7 @@ impl Site {
             accounts: BTreeMap::new(),
             teams: BTreeMap::new(),
             withhold_merge_commit: false,
+            list_lag: Duration::ZERO,
             // Real ids no longer fit in 32 bits.
             last_id: 5_000_000_000,
         };

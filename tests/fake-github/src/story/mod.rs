@@ -195,6 +195,11 @@ impl FakeGitHub {
         self.world().site.withhold_merge_commit = withhold;
     }
 
+    /// Has the lists of issues, events and people's comments show each change this much later.
+    pub fn set_list_lag(&self, lag: std::time::Duration) {
+        self.world().site.list_lag = lag;
+    }
+
     /// Fails requests that match a pattern such as `POST */pulls` or `POST */git-receive-pack`,
     /// in which `*` stands for any text. The query is not part of the match.
     pub fn fail(&self, pattern: &str, failure: Failure, when: When) {
