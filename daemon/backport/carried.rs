@@ -7,7 +7,7 @@ use super::status::status_key;
 use crate::github::Comment;
 use crate::ids::{Number, RequestId};
 use crate::records::{Request, RequestState, Transition};
-use crate::task::{Context, Result};
+use crate::task::{Context, Result, unless_refused};
 
 #[derive(Serialize, Deserialize)]
 struct Carried {
@@ -62,8 +62,17 @@ fn essence(mut request: Request) -> Request {
     request
 }
 
-/// Makes the stored requests of `anchor` those that its status comment carries.
-pub fn take_back(cx: &Context<'_>, anchor: Number, comments: &[Comment]) -> Result<()> {
+/// Once after a restore, makes the stored requests of `anchor` those that its status carries.
+pub fn take_back(cx: &Context<'_>, anchor: Number) -> Result<()> {
+    let (mark, restored_at) = (format!("taken back {anchor}"), cx.restored_at()?);
+    if restored_at.is_none() || cx.store.mark(&mark)? == restored_at {
+        return Ok(());
+    }
+    adopt(cx, anchor, &unless_refused(cx.github.comments(anchor))?.unwrap_or_default())?;
+    Ok(cx.store.set_mark(&mark, &restored_at)?)
+}
+
+fn adopt(cx: &Context<'_>, anchor: Number, comments: &[Comment]) -> Result<()> {
     let key = status_key(anchor);
     let Some(shown) = cx.find_comment((anchor, comments), &key)? else { return Ok(()) };
     cx.store.save_comment(&key, &shown)?;

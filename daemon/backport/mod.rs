@@ -19,6 +19,7 @@ pub(crate) use deliver::branch_name;
 pub use new_request::{NewRequest, follow_source};
 pub use reconcile::{follow_backport, reconcile};
 pub(crate) use reverts::{Revert, is_reverted, overrule_revert, revert_against};
+pub(crate) use status::notify;
 pub use status::{show_status, status_text};
 
 #[doc(hidden)]

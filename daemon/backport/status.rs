@@ -80,7 +80,7 @@ pub(super) fn tell(cx: &Context<'_>, request: &Request) -> Result<()> {
 }
 
 /// The status stays the first comment, however urgent another is.
-fn notify(cx: &Context<'_>, source: Number, key: &str, text: &str) -> Result<()> {
+pub fn notify(cx: &Context<'_>, source: Number, key: &str, text: &str) -> Result<()> {
     let is_unsent = cx.store.comment(&status_key(source))?.is_some_and(|it| it.id.is_none());
     if is_unsent && cx.store.comment(key)?.is_none() {
         cx.wake_as(&Subject::Comment(status_key(source)), Priority::Urgent)?;

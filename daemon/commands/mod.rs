@@ -33,6 +33,10 @@ pub(crate) fn holds_any(comment: &str) -> bool {
 
 /// Acts once on each label and command, in the order in which they were given.
 pub(crate) fn run_new(cx: &Context<'_>, issue: Number, pull: Option<&Pull>) -> Result<()> {
+    // The list by which a restored daemon caught up may have lagged.
+    if pull.map_or(Ok(false), |pull| cx.predates_restore(pull.created_at))? {
+        backport::take_back(cx, issue)?;
+    }
     let commands = unanswered(cx, issue)?;
     let mut labels = Vec::new();
     if let Some(pull) = pull {
@@ -177,7 +181,7 @@ fn apply(cx: &Context<'_>, invocation: &Invocation, effect: Effect) -> CommandRe
 }
 
 fn reply(cx: &Context<'_>, invocation: &Invocation, text: &str) -> Result<()> {
-    cx.post_urgently(invocation.issue, &format!("reply {}", invocation.event), text)
+    backport::notify(cx, invocation.issue, &format!("reply {}", invocation.event), text)
 }
 
 /// Anyone can comment, and each answer uses up GitHub's allowance for backports.

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use crate::clock::Time;
 use crate::gate;
 use crate::github::Issue;
 use crate::records::Subject;
@@ -28,7 +29,7 @@ pub(super) fn sweep(cx: &Context<'_>) -> Result<WakeAt> {
         cx.wake_all()?;
         cx.store.set_mark(SHADOW, &cx.is_shadow())?;
     }
-    let issues = updated_issues(cx)?;
+    let issues = cx.github.issues_updated_since(since(cx)?)?;
     cx.store.atomically(|| -> Result<()> {
         for issue in issues {
             if !issue.is_pull() {
@@ -46,10 +47,9 @@ pub(super) fn sweep(cx: &Context<'_>) -> Result<WakeAt> {
     Ok(Some(began + cx.daemon.config.timing.sweep))
 }
 
-/// Issues and pull requests, since the last sweep.
-pub(super) fn updated_issues(cx: &Context<'_>) -> Result<Vec<Issue>> {
-    let since = cx.store.mark(SWEPT_AT)?.unwrap_or(cx.repository.adopted_at);
-    Ok(cx.github.issues_updated_since(since - OVERLAP)?)
+/// All that changed before this has been seen.
+pub(super) fn since(cx: &Context<'_>) -> Result<Time> {
+    Ok(cx.swept_at()?.unwrap_or(cx.repository.adopted_at) - OVERLAP)
 }
 
 fn is_news(issue: &Issue, known: Option<&KnownPull>) -> bool {
