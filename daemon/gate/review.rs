@@ -21,6 +21,7 @@ use crate::task::{Context, Result, TaskError, WakeAt};
 /// How long GitHub's log of pushes may trail a push.
 const PUSH_LOG_LAG: Duration = Duration::from_secs(120);
 const MOST_MARKERS: usize = 50;
+const MOST_EARLIER_HEADS: usize = 20;
 
 /// What there is to verify, or the state that says what is in the way.
 pub(super) enum Readiness<T> {
@@ -45,6 +46,9 @@ pub fn note(cx: &Context<'_>, pull: &Pull, known: &KnownPull) -> Result<()> {
             (new.links, new.maintainer_backed) = (claims.collect(), old.maintainer_backed);
         }
     }
+    if is_maintained && cx.predates_restore(pull.created_at)? {
+        abandon_forgotten_checks(cx, known, new.is_some())?;
+    }
     if let Some(old) = stored.as_ref().filter(|old| old.is_open()) {
         cx.abandon_check(CHECK, old.head, "The pull request has moved on.")?;
     }
@@ -52,6 +56,25 @@ pub fn note(cx: &Context<'_>, pull: &Pull, known: &KnownPull) -> Result<()> {
         stored.map(|mut old| close(cx, &mut old, BackportState::Closed)).transpose()?;
         new.map_or(Ok(()), |new| save(cx, &new))
     })
+}
+
+/// A run that began after the backup may have left its check spinning on an earlier head.
+fn abandon_forgotten_checks(cx: &Context<'_>, pull: &KnownPull, is_followed: bool) -> Result<()> {
+    if !cx.can_fetch_commits_of(pull)? {
+        return Ok(());
+    }
+    let mut walk = cx.git().revwalk()?;
+    walk.push(pull.head.0)?;
+    if cx.mirror.has(pull.base_commit.0) {
+        walk.hide(pull.base_commit.0)?;
+    }
+    for commit in walk.skip(is_followed.into()).take(MOST_EARLIER_HEADS) {
+        let commit = Sha(commit?);
+        if !cx.store.backports_at(commit)?.iter().any(Backport::is_open) {
+            cx.abandon_check(CHECK, commit, "The pull request has moved on.")?;
+        }
+    }
+    Ok(())
 }
 
 pub fn review(cx: &Context<'_>, pull: &Pull) -> Result<WakeAt> {

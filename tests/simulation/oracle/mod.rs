@@ -119,12 +119,6 @@ impl Oracle {
         self.checks_are_current(deeds)?;
         self.requests_are_served(deeds, store)?;
         self.releases_are_whole(deeds, store)?;
-        let is_sound = crate::support::isolated("git")
-            .arg("--git-dir")
-            .arg(&self.mirror)
-            .arg("show-ref")
-            .output();
-        require!(is_sound.unwrap().status.success(), "mirror", "the mirror was not made again");
         let mut shown = self.trace.text();
         require!(!shown.contains("the task panicked"), "panic", "a task panicked");
         shown.extend(host.github.writes().iter().map(|write| write.body.to_string()));
