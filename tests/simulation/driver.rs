@@ -64,16 +64,22 @@ impl Host {
     /// Starts a daemon, which stops when it is dropped. Webhooks are held from here on.
     pub fn boot(&self, seed: u64) -> Daemon {
         self.github.webhooks().hold();
-        loop {
+        once_unlocked(|| {
             let clock = Arc::new(SimulatedClock(self.github.clock()));
             let environment = Environment { clock, seed, program: self.program.clone() };
-            match Daemon::open(self.config.clone(), environment) {
-                // Another test's thread holds a copy of it while it starts a process.
-                Err(error) if error.is::<AlreadyRunning>() => {
-                    std::thread::sleep(Duration::from_millis(10));
-                }
-                opened => return opened.unwrap(),
+            Daemon::open(self.config.clone(), environment)
+        })
+    }
+}
+
+/// Another test's thread holds a copy of the data folder's lock while it starts a process.
+pub fn once_unlocked<T>(attempt: impl Fn() -> anyhow::Result<T>) -> T {
+    loop {
+        match attempt() {
+            Err(error) if error.is::<AlreadyRunning>() => {
+                std::thread::sleep(Duration::from_millis(10));
             }
+            outcome => return outcome.unwrap(),
         }
     }
 }

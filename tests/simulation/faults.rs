@@ -8,7 +8,7 @@ use fastrand::Rng;
 use stablehand::clock::Time;
 use walkdir::{DirEntry, WalkDir};
 
-use super::driver::Host;
+use super::driver::{Host, once_unlocked};
 use super::fuse::Fuse;
 use super::trace::Trace;
 
@@ -154,7 +154,7 @@ impl Faults {
     pub fn restore(&mut self, host: &Host, backup: &Path) {
         self.trace.note("restore", "");
         self.fuses.clear();
-        stablehand::setup::backup::restore(&host.config, backup, host.now()).unwrap();
+        once_unlocked(|| stablehand::setup::backup::restore(&host.config, backup, host.now()));
         self.fuses = host.databases().iter().map(|database| Fuse::fitted(database)).collect();
     }
 
