@@ -100,8 +100,13 @@ fn unanswered(cx: &Context<'_>, issue: Number) -> Result<Vec<(Invocation, Comman
         for typed in parse::parse(mail::own_words(&comment.body, earlier)) {
             // With the line in its name, mending a typo counts, and any other edit does not.
             let event = format!("comment {} {}", comment.id, digest(&typed.line));
-            let has_reply = || cx.find_comment((issue, &bots), &format!("reply {event}"));
-            if !cx.store.is_consumed(&event)? && has_reply()?.is_none() {
+            if cx.store.is_consumed(&event)? {
+                continue;
+            }
+            if cx.find_comment((issue, &bots), &format!("reply {event}"))?.is_some() {
+                // It was answered by a daemon whose records are lost.
+                cx.store.consume(&event)?;
+            } else {
                 let (by, at) = (user.login.clone(), comment.updated_at);
                 let edited = comment.updated_at > comment.created_at;
                 commands.push((

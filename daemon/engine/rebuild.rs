@@ -5,6 +5,7 @@ use stablehand_verify::verdict::Verdict;
 use crate::gate;
 use crate::git::{self, mirror::TransferError};
 use crate::records::{Run, Subject};
+use crate::store::Task;
 use crate::task::{Context, Result, TaskError};
 
 /// Stored, because a fetch that is cut short leaves a mirror that looks whole.
@@ -46,11 +47,14 @@ fn redo_runs(cx: &Context<'_>) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn may_be_damage(subject: &Subject, error: &TaskError) -> bool {
+/// An inspection of a large mirror takes minutes, so trouble with the network brings none.
+pub(super) fn may_be_damage(task: &Task, error: &TaskError) -> bool {
+    const NETWORK: [&str; 3] = ["unable to access", "RPC failed", "the remote end hung up"];
     let TaskError::Transient(error) = error else { return false };
-    // A run's task reads the mirror through the gate, whose errors do not say so.
-    matches!(subject, Subject::Run(_))
-        || error.is::<git2::Error>()
-        || error.is::<git::Error>()
-        || matches!(error.downcast_ref(), Some(TransferError::Failed(_)))
+    match error.downcast_ref() {
+        Some(TransferError::Failed(why)) => !NETWORK.iter().any(|sign| why.contains(sign)),
+        // A run's task reads the mirror through the gate, whose errors do not say so.
+        _ if matches!(task.subject, Subject::Run(_)) => task.failures == 2,
+        _ => error.is::<git2::Error>() || error.is::<git::Error>(),
+    }
 }

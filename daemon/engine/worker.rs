@@ -75,7 +75,7 @@ impl<'a> Worker<'a> {
         let (scoped, now) = (self.store.scoped(repository), self.daemon.now());
         let alert = format!("task {}", task.subject);
         let failures = task.failures.saturating_add(1);
-        if outcome.as_ref().is_err_and(|error| rebuild::may_be_damage(&task.subject, error)) {
+        if outcome.as_ref().is_err_and(|error| rebuild::may_be_damage(&task, error)) {
             self.daemon.suspect_mirror(scoped, repository)?;
         }
         let label = scoped.atomically(|| match outcome {

@@ -126,7 +126,7 @@ fn judge(cx: &Context<'_>, pull: &Pull, backport: &mut Backport) -> Result<WakeA
     };
     let was_testing = backport.state == BackportState::Testing;
     let run = verify(cx, backport, &wanted, run)?;
-    if was_testing && backport.state == BackportState::Incomplete {
+    if was_testing && backport.state == BackportState::Incomplete && !cx.can_read(run.tree) {
         cx.suspect_mirror()?;
     }
     check::show(cx, backport, Some((&run, &wanted)))?;

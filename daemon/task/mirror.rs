@@ -4,8 +4,11 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
+use git2::{ObjectType, TreeEntry, TreeWalkMode, TreeWalkResult};
+
 use super::{Context, Result, Superseded, WakeAt};
 use crate::git::mirror::Mirror;
+use crate::ids::Sha;
 
 /// An inspection reads every object, so failures with another cause must not bring one each.
 const BETWEEN_INSPECTIONS: Duration = Duration::from_mins(5);
@@ -31,6 +34,20 @@ impl Context<'_> {
     /// For a result that damage would explain as well as its usual cause.
     pub(crate) fn suspect_mirror(&self) -> Result<()> {
         self.daemon.suspect_mirror(self.store, self.repository.id).map_err(Into::into)
+    }
+
+    /// Whether a job could check out all of `tree`.
+    pub(crate) fn can_read(&self, tree: Sha) -> bool {
+        let read = |_: &str, entry: &TreeEntry<'_>| match entry.kind() {
+            Some(ObjectType::Blob) if self.git().find_blob(entry.id()).is_err() => {
+                TreeWalkResult::Abort
+            }
+            _ => TreeWalkResult::Ok,
+        };
+        self.git()
+            .find_tree(tree.0)
+            .and_then(|tree| tree.walk(TreeWalkMode::PreOrder, read))
+            .is_ok()
     }
 
     pub(crate) fn inspect_mirror_if_suspect(&self) -> Result<WakeAt> {

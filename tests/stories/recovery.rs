@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use fake_github::{CheckStatus, Conclusion, Failure, Merge, State, When};
 
 use super::harness::{LABEL, REL, Story, assert_contains, lib, until};
+use crate::support::git;
 
 const FIX: &[(&str, &str)] = &[("fix.txt", "fixed\n")];
 
@@ -35,6 +36,15 @@ fn a_damaged_mirror_is_made_again_and_ends_no_request() {
         story.assert_gate(backport.number, Conclusion::Failure);
         assert_contains(&story.status(source), "failed the gate");
     }
+}
+
+#[test]
+fn a_file_that_only_jobs_read_is_found_to_be_damaged() {
+    let story = Story::begin("");
+    let blob = git(&story.repo.path(), &["rev-parse", "main:run-tests.sh"]);
+    empty(&mirror(&story).join("objects").join(&blob[..2]).join(&blob[2..]));
+    let (_, backport) = story.backported("Fix", FIX);
+    story.assert_gate(backport.number, Conclusion::Success);
 }
 
 #[test]
