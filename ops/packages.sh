@@ -3,10 +3,10 @@
 
 # Each entry is PROGRAM=PACKAGE. These build Stablehand, and let it build and sandbox a project.
 # shellcheck disable=SC2034 # The scripts that source this file read it.
-BASE_PACKAGES=(git=git "g++=g++" make=make cmake=cmake ninja=ninja-build bwrap=bubblewrap)
+BASE_PACKAGES=(git=git "g++=g++" make=make cmake=cmake ninja=ninja-build bwrap=bubblewrap ccache=ccache)
 
 # These packages start a system service of their own name when they are installed.
-SERVICE_PACKAGES=" slurmctld slurmd munge "
+SERVICE_PACKAGES=" slurmctld slurmd munge docker-registry "
 
 say() {
     echo "==> $*" >&2
@@ -44,7 +44,7 @@ install_missing() {
     stop_services "${missing[@]}"
 }
 
-# The tests run a private cluster, so the services that were just installed are not wanted.
+# The tests run a private cluster and registry, so the services that were just installed are not wanted.
 stop_services() {
     [[ -d /run/systemd/system ]] || return 0
     local package

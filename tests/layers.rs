@@ -8,26 +8,42 @@ use proc_macro2::{TokenStream, TokenTree};
 type Layers = &'static [&'static [&'static str]];
 
 /// Each crate's folder, with its layers.
-const CRATES: &[(&str, Layers)] = &[(
-    "daemon",
-    &[
-        &["released"],
-        &["cli"],
-        &["setup"],
-        &["web", "local"],
-        &["engine", "board"],
-        &["commands"],
-        &["release", "landing"],
-        &["gate"],
-        &["backport"],
-        &["task"],
-        &["store"],
-        &["records"],
-        &["git", "github", "templates"],
-        &["config"],
-        &["ids", "clock", "text", "metrics", "version", "http_client", "process"],
-    ],
-)];
+const CRATES: &[(&str, Layers)] = &[
+    (
+        "daemon",
+        &[
+            &["released"],
+            &["cli"],
+            &["setup"],
+            &["web", "local"],
+            &["engine", "board"],
+            &["commands"],
+            &["release", "landing"],
+            &["gate"],
+            &["backport"],
+            &["task"],
+            &["store"],
+            &["records"],
+            &["git", "github", "templates"],
+            &["config"],
+            &["ids", "clock", "text", "metrics", "version", "http_client", "process"],
+        ],
+    ),
+    (
+        "verify/src",
+        &[
+            &["run"],
+            &["history"],
+            &["fleet", "triage"],
+            &["request", "error"],
+            &["verdict"],
+            &["job"],
+            &["matrix"],
+            &["suite", "gpu"],
+            &["digest", "id", "tool"],
+        ],
+    ),
+];
 
 /// Every path in `tokens` that starts with `crate` or `super`, from the crate's root.
 fn paths(tokens: TokenStream, module: &[String]) -> Vec<Vec<String>> {

@@ -120,7 +120,10 @@ impl<'a> Worker<'a> {
         match &task.subject {
             Subject::Installations => discover::installations(daemon, store),
             Subject::Housekeeping => sweep::housekeeping(daemon, store),
-            Subject::Run(run) => gate::poll_run(daemon, store.scoped(repository), *run),
+            Subject::Run(run) => {
+                gate::fetch_sources(store.scoped(repository), *run, context)?;
+                gate::poll_run(daemon, store.scoped(repository), *run)
+            }
             Subject::Sweep => sweep::sweep(&context()?),
             Subject::Fetch => {
                 let cx = context()?;

@@ -22,6 +22,7 @@ pub(crate) use outside::poll_outside_checks;
 pub(crate) use plan::next_to_land;
 pub(crate) use review::save;
 pub use review::{note, review};
+pub(crate) use run::fetch_sources;
 pub(crate) use run::poll_run;
 pub use run::{NewRun, plan_for};
 pub(crate) use update::is_being_updated;

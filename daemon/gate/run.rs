@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stablehand_verify::job::TreeId;
+use stablehand_verify::job::{Source, TreeId};
 use stablehand_verify::matrix::{self, Plan};
 use stablehand_verify::run::{
     self as engine, GateError, Progress, Purpose, Revision, RunSpec, Status, Trust,
@@ -126,6 +126,18 @@ impl Owner {
             Self::Release(_) => Subject::Releases,
         }
     }
+}
+
+/// Fetches the submodules and LFS content of a run that has not started. Most runs have none, and
+/// need no `context`.
+pub(crate) fn fetch_sources<'a>(
+    store: RepositoryStore<'_>,
+    id: RunId,
+    context: impl Fn() -> Result<Context<'a>>,
+) -> Result<()> {
+    let Some(spec) = store.unstarted_spec(id)? else { return Ok(()) };
+    let sources = spec.base.iter().chain([&spec.head]).map(Revision::source);
+    sources.filter(Source::refers_elsewhere).try_for_each(|source| context()?.complete(&source))
 }
 
 /// A run's task. It never calls GitHub: it wakes the run's owner to do that.

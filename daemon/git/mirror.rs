@@ -8,6 +8,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use git2::{BranchType, Oid, Repository};
 use secrecy::{ExposeSecret, SecretString};
+use stablehand_verify::job::{Origin, Source};
 
 use crate::process::output_within;
 
@@ -93,6 +94,21 @@ impl Mirror {
         checked(&run(&mut fetch)?)
     }
 
+    /// Fetches the submodules and LFS content of one of the mirror's trees.
+    pub(crate) fn complete(
+        &self,
+        token: &SecretString,
+        source: &Source,
+        hosts: &[String],
+    ) -> Result<(), TransferError> {
+        let origin = Origin {
+            url: self.url.clone(),
+            header: Some(authorization(token)),
+            hosts: hosts.to_vec(),
+        };
+        source.fetch_from(&origin).map_err(|error| TransferError::Failed(error.to_string()))
+    }
+
     pub fn push(&self, token: &SecretString, push: &Push) -> Result<(), TransferError> {
         let Push { reference, from, to } = push;
         let [from, source] = [from, to].map(|id| id.map(|id| id.to_string()).unwrap_or_default());
@@ -149,10 +165,8 @@ impl Mirror {
 
     /// The token travels in the environment, which the process list does not show.
     fn git(&self, token: &SecretString) -> Command {
-        let credential =
-            BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
         let settings = [
-            ("http.extraHeader", &*format!("Authorization: Basic {credential}")),
+            ("http.extraHeader", &*authorization(token)),
             ("credential.helper", ""),
             ("http.lowSpeedLimit", "1"),
             ("http.lowSpeedTime", "120"),
@@ -180,6 +194,11 @@ pub fn remove_stale_locks(mirrors: &Path) -> std::io::Result<()> {
         }
     }
     Ok(())
+}
+
+fn authorization(token: &SecretString) -> String {
+    let credential = BASE64_STANDARD.encode(format!("x-access-token:{}", token.expose_secret()));
+    format!("Authorization: Basic {credential}")
 }
 
 fn run(command: &mut Command) -> Result<Output, TransferError> {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::Context as _;
-use git2::{Oid, Repository};
+use git2::{Oid, Repository, StatusOptions};
 use stablehand_verify::matrix::{self, Plan, Scope};
 use stablehand_verify::run::{Revision, RunSpec};
 
@@ -21,7 +21,7 @@ pub struct LocalClone {
 pub struct Change {
     pub head: Oid,
     pub base: Option<Oid>,
-    /// Whose overrides and warm build folders to use.
+    /// Whose overrides to use.
     pub branch: String,
 }
 
@@ -63,6 +63,29 @@ impl LocalClone {
             base: base.map(|base| git::resolve(&self.repo, base)).transpose()?,
             branch: given.or_else(named).unwrap_or_else(|| default_branch(&self.repo)),
         })
+    }
+
+    /// Compares the change with where it left its base, and says so if the base has moved on.
+    pub fn compare_with_fork(&self, change: &mut Change) -> Option<String> {
+        let base = change.base?;
+        let fork = self.repo.merge_base(base, change.head).ok().filter(|fork| *fork != base)?;
+        change.base = Some(fork);
+        Some(format!(
+            "The base has moved on, so this compares with {fork:.10}, where the change left it. \
+             Rebase to verify the two together."
+        ))
+    }
+
+    /// Says that the work tree has edits which verifying `head` leaves out, if it has.
+    pub fn uncommitted(&self, head: Oid) -> Option<String> {
+        self.repo.head().ok()?.target().filter(|checked_out| *checked_out == head)?;
+        let edits = self.repo.statuses(Some(StatusOptions::new().include_untracked(true))).ok()?;
+        let first = String::from_utf8_lossy(edits.iter().next()?.path_bytes()).into_owned();
+        let others =
+            if edits.len() > 1 { format!(" and {} more", edits.len() - 1) } else { String::new() };
+        Some(format!(
+            "Uncommitted edits are left out: {first}{others}. Commit them to verify them."
+        ))
     }
 
     /// What the change needs, or the full matrix if it has no base.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use stablehand_verify::fleet::FleetConfig;
 
-const TOOLS: [&str; 5] = ["cmake", "ninja", "nvcc", "compute-sanitizer", "sccache"];
+const TOOLS: [&str; 6] = ["cmake", "ninja", "nvcc", "compute-sanitizer", "ccache", "sccache"];
 
 /// Jobs see all of it already, and a link in it, such as `/usr/local/cuda`, cannot be mounted over.
 const SYSTEM: &str = "/usr";

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::Context as _;
 use chrono::Utc;
 use stablehand_verify::fleet::FleetConfig;
+use stablehand_verify::job::{Origin, Source};
 use stablehand_verify::matrix::Plan;
 use stablehand_verify::run::{Gate, Progress, Records, RunSpec, Status};
 use stablehand_verify::verdict::Report;
@@ -22,6 +23,7 @@ pub type Watcher<'a> = &'a mut dyn FnMut(&Progress) -> ControlFlow<()>;
 pub struct Verifier {
     gate: Gate,
     longest_pause: Duration,
+    source_hosts: Vec<String>,
     _lock: File,
 }
 
@@ -47,7 +49,9 @@ impl Verifier {
             }
             locked => locked?,
         }
-        let longest_pause = Duration::from_millis(if fleet.slurm.is_some() { 2000 } else { 100 });
+        let longest_pause =
+            Duration::from_millis(if fleet.shares_our_files() { 100 } else { 2000 });
+        let source_hosts = fleet.source_hosts.clone();
         let gate = Gate::open(fleet, &state, &std::env::current_exe()?)?;
         // Only a command that was killed leaves a run behind, and nobody is waiting for it.
         for run in gate.records().queue()? {
@@ -56,7 +60,7 @@ impl Verifier {
             }
         }
         gate.prune(KEEP, Utc::now())?;
-        Ok(Self { gate, longest_pause, _lock: lock })
+        Ok(Self { gate, longest_pause, source_hosts, _lock: lock })
     }
 
     pub fn records(&self) -> &Records {
@@ -65,6 +69,9 @@ impl Verifier {
 
     /// A cancelled run is reported as incomplete.
     pub fn verify(&self, spec: RunSpec, watcher: Watcher<'_>) -> anyhow::Result<Verified> {
+        for revision in spec.base.iter().chain([&spec.head]) {
+            self.fetch(&revision.source())?;
+        }
         self.gate.start(&spec, Utc::now())?;
         let report = self.follow(&spec, watcher);
         if report.is_err() {
@@ -72,6 +79,18 @@ impl Verifier {
             let _ = self.gate.cancel(&spec.id, Utc::now());
         }
         Ok(Verified { report: report?, branch: spec.branch, plan: spec.plan })
+    }
+
+    /// git has the person's own credentials. A clone without an origin is its own.
+    fn fetch(&self, source: &Source) -> anyhow::Result<()> {
+        if source.refers_elsewhere() {
+            let url = git2::Repository::open(&source.repository)?
+                .config()?
+                .get_string("remote.origin.url");
+            let url = url.unwrap_or_else(|_| ".".into());
+            source.fetch_from(&Origin { url, header: None, hosts: self.source_hosts.clone() })?;
+        }
+        Ok(())
     }
 
     fn follow(&self, spec: &RunSpec, watcher: Watcher<'_>) -> anyhow::Result<Report> {

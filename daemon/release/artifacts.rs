@@ -45,6 +45,10 @@ fn build_one(
         let job = JobFolder::new(folder.join(attempt.to_string()));
         let build = build_spec(line, job.path())?;
         let Ok(lifeline) = File::open(job.path().join("alive")) else {
+            if build.source.refers_elsewhere() {
+                cx.complete(&build.source)?;
+            }
+            job.write_commits(&[line.commit])?;
             return start(cx, &job, &job_spec(cx, line, artifact, build)?).map(|()| None);
         };
         if matches!(lifeline.try_lock_shared(), Err(TryLockError::WouldBlock)) {
@@ -92,8 +96,12 @@ fn job_spec(
         ("VERSION".to_owned(), line.version.to_string()),
         ("SOURCE_DATE_EPOCH".to_owned(), time.to_string()),
     ];
-    let mut suite =
-        Suite { commands: Some(commands), network: artifact.network, ..Suite::default() };
+    let mut suite = Suite {
+        commands: Some(commands),
+        network: artifact.network,
+        ccache: false,
+        ..Suite::default()
+    };
     suite.environment.extend(environment);
     suite.time_limits.build = artifact.time_limit.unwrap_or(suite.time_limits.build);
     let host = Host { sandbox: true, ..cx.daemon.config.fleet.host() };

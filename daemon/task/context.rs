@@ -159,6 +159,12 @@ impl<'a> Context<'a> {
         if fresh { Ok(()) } else { self.fetch(&[]) }
     }
 
+    /// Fetches what a clone of `source` would have besides its tree.
+    pub(crate) fn complete(&self, source: &stablehand_verify::job::Source) -> Result<()> {
+        let hosts = &self.daemon.config.fleet.source_hosts;
+        Ok(self.with_token(|token| self.mirror.complete(token, source, hosts))?)
+    }
+
     /// Makes sure that the mirror has a pull request's head and what it landed as.
     pub fn fetch_commits_of(&self, pull: &KnownPull) -> Result<()> {
         let missing = || anyhow::anyhow!("the commits of #{} are on no branch", pull.number).into();

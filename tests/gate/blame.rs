@@ -166,7 +166,7 @@ fn build_failures_are_classed_like_tests() {
     let good = with("build.sh", PASS);
     let bad = with("build.sh", FAIL);
     expect(&rig.run(&rig.backport(&good, &bad)), "fail; build: regression");
-    expect(&rig.run(&rig.backport(&bad, &rig.commit(&[]))), "pass; build: already failing");
+    expect(&rig.run(&rig.backport(&bad, &rig.commit(&[]))), "incomplete; build: already failing");
     let worse = with("build.sh", "echo 'error: other'; exit 1");
     expect(&rig.run(&rig.backport(&bad, &worse)), "fail; build: regression");
 
@@ -179,7 +179,7 @@ fn build_failures_are_classed_like_tests() {
     expect(&rig.run(&rig.backport(&dead, &good)), "pass");
     rig.repository.git(&["checkout", "--quiet", &good.commit]);
     let unknown = rig.commit(&[("other", FAIL)]);
-    expect(&rig.run(&rig.backport(&dead, &unknown)), "incomplete; other: failing");
+    expect(&rig.run(&rig.backport(&dead, &unknown)), "fail; other: failing");
 }
 
 #[test]
@@ -187,7 +187,7 @@ fn a_lane_that_only_builds_does_not_pass_by_stopping_where_the_tip_stops() {
     let rig = Rig::new("[suites.unit]\n[defaults]\nbuild_only = true");
     rig.repository.write("build.sh", FAIL);
     let report = rig.run(&rig.backport(&rig.commit(&[]), &rig.commit(&[])));
-    expect(&report, "pass; build: already failing");
+    expect(&report, "incomplete; build: already failing");
 
     rig.repository.write("CMakeLists.txt", "message(FATAL_ERROR \"no compiler\")");
     let report = rig.run(&rig.backport(&rig.commit(&[]), &rig.commit(&[])));

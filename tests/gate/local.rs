@@ -44,7 +44,7 @@ fn a_sick_device_voids_its_failures_and_stays_out_until_it_is_healthy() {
     let spec = rig.spec(Purpose::Tip, &rig.commit(&[("a", &test)]));
     rig.raise("hold");
     let job = rig.run_until_testing(&spec);
-    eventually("the test to start", || job.join("test-0.log").exists().then_some(()));
+    eventually("the test to start", || job.join("ctest.log").exists().then_some(()));
     fs::write(rig.path("sick/GPU-0"), "").unwrap();
     rig.lower("hold");
     expect(&rig.run(&spec), "pass; job: infrastructure");

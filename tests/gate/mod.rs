@@ -2,8 +2,12 @@
 
 mod blame;
 mod cluster;
+mod entangled;
+mod fresh_clone;
 mod gpu;
+mod image;
 mod local;
 mod reuse;
 mod rig;
 mod slurm;
+mod source;

@@ -4,6 +4,8 @@ use chrono::TimeDelta;
 use stablehand_verify::run::{Purpose, RunSpec, Status, Trust};
 use stablehand_verify::verdict::Report;
 
+use stablehand_verify::verdict::JobKind;
+
 use super::rig::{FAIL, GPU_LANE, HOST_LANE, PASS, Rig, baseline_jobs, eventually, expect};
 
 fn run_and_reused(report: &Report) -> (usize, usize) {
@@ -59,7 +61,8 @@ fn backports_in_flight_together_share_the_build_of_the_tip_and_no_other() {
     });
     expect(&bad, "fail; a: regression");
     expect(&good, "pass");
-    assert_eq!(baseline_jobs(&good), 0);
+    let jobs = bad.jobs.iter().chain(&good.jobs);
+    assert_eq!(jobs.filter(|job| job.baseline && job.kind == JobKind::Build).count(), 1);
 }
 
 #[test]

@@ -101,8 +101,11 @@ impl Rig {
         format!("while [ -e {} ]; do sleep 0.1; done", self.path("outside").join(flag).display())
     }
 
+    /// A pipe, because a file would be part of the toolchain.
     pub fn raise(&self, flag: &str) {
-        fs::write(self.path("outside").join(flag), "").unwrap();
+        let pipe = self.path("outside").join(flag);
+        let _ = fs::remove_file(&pipe);
+        rustix::fs::mkfifoat(rustix::fs::CWD, pipe, rustix::fs::Mode::RUSR).unwrap();
     }
 
     pub fn lower(&self, flag: &str) {

@@ -85,7 +85,7 @@ fn a_node_killed_mid_job_is_retried_elsewhere() {
     let spec = rig.spec(Purpose::Tip, &rig.commit(&[("long", &rig.waits_on("hold"))]));
     rig.raise("hold");
     let job = rig.run_until_testing(&spec);
-    eventually("the test to start", || job.join("test-0.log").exists().then_some(()));
+    eventually("the test to start", || job.join("ctest.log").exists().then_some(()));
     let read = |name| fs::read_to_string(job.join(name)).unwrap().trim().to_owned();
     cluster.kill_node(&read("node"), &read("wrapper.pid"));
     rig.lower("hold");
@@ -212,14 +212,16 @@ fn jobs_that_cannot_run_or_are_no_longer_wanted_leave_the_queue() {
     rig.raise("hold");
     let (first, second) = (rig.spec(Purpose::Tip, &head), rig.spec(Purpose::Tip, &head));
     rig.run_until_testing(&first);
-    rig.run_until(&second, |_| cluster.jobs("%T").contains(&"PENDING".into()));
+    rig.run_until(&second, |it| {
+        it.jobs_done == 1 && cluster.jobs("%T").contains(&"PENDING".into())
+    });
     rig.skew.set(TimeDelta::hours(5));
     let report = rig.run(&second);
     expect(&report, "incomplete; job: infrastructure");
     assert!(report.reasons[0].contains("queue deadline"), "{:?}", report.reasons);
-    assert_eq!(report.jobs[0].kind, JobKind::Test, "the first run's build serves it");
+    assert_eq!(report.jobs.last().unwrap().kind, JobKind::Test);
 
     rig.gate.cancel(&first.id, rig.now()).unwrap();
-    let ended = || cluster.jobs("%T") == ["COMPLETED", "CANCELLED", "CANCELLED"];
+    let ended = || cluster.jobs("%T") == ["COMPLETED", "CANCELLED", "COMPLETED", "CANCELLED"];
     eventually("both jobs to be cancelled", || ended().then_some(()));
 }

@@ -1,7 +1,6 @@
-//! A warm build must end as a cold one would, having done less.
+//! Every build is clean, and only the compiler cache makes one quicker.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 
 use stablehand_verify::job::{BuildSpec, BuildStatus, Fault, Outcome, TestSpec, Work};
 
@@ -25,18 +24,12 @@ fn two_targets() -> Project {
 }
 
 #[test]
-fn only_what_differs_is_written_and_built_and_older_snapshots_stay_as_they_were() {
+fn older_snapshots_stay_as_they_were() {
     let project = two_targets();
     let first = project.build();
-    let touched = |name: &str| {
-        let file = fs::metadata(project.at("warm/work").join(name)).unwrap();
-        (file.ctime(), file.ctime_nsec())
-    };
-    let before = ["src/b.in", "build/b.txt"].map(touched);
     project.tree.write("a.in", "evil");
     let second = project.build();
 
-    assert_eq!(["src/b.in", "build/b.txt"].map(touched), before);
     assert_eq!(summary(&project.test(&second)), "a failed, b passed");
     assert_eq!(summary(&project.test(&first)), "a passed, b passed");
 
@@ -54,7 +47,7 @@ fn a_target_that_no_longer_builds_is_not_tested_in_its_old_form() {
     let BuildStatus::Partial(failure) = &broken.status else { panic!("{broken:?}") };
     assert_eq!(failure.cases, ["a.txt"]);
     assert_eq!(failure.errors, ["a.in:1: error: no"]);
-    assert_eq!(summary(&project.test(&broken)), "a unrun, b passed");
+    assert_eq!(summary(&project.test(&broken)), "a failed, b passed");
 
     project.tree.write("a.in", "good again");
     assert_eq!(summary(&project.build_and_test()), "a passed, b passed");
@@ -66,27 +59,6 @@ fn a_target_that_left_the_build_is_not_tested_in_its_old_form() {
     project.build();
     project.set_lists(&format!("{GENERATED}generate(a)\ngenerate(b ALL)"));
     assert_eq!(summary(&project.build_and_test()), "a failed, b passed");
-}
-
-#[test]
-fn what_a_build_had_half_written_when_it_was_cut_short_is_built_again() {
-    let lists = |script| {
-        format!(
-            "add_custom_command(OUTPUT out COMMAND sh -c \"{script}\" VERBATIM)
-            add_custom_target(t ALL DEPENDS out)\nadd_test(NAME t COMMAND grep good out)"
-        )
-    };
-    let project = Project::cmake(&lists("echo good > out"));
-    project.build();
-    project.set_lists(&lists("echo half > out && sleep 600"));
-    let (_, mut job) = project.prepare(Work::Build(project.build_spec()));
-    let mut job = job.env("TMPDIR", project.fleet.path()).spawn().unwrap();
-    let output = project.at("warm/work/build/out");
-    super::wait_until(|| fs::read(&output).is_ok_and(|text| text == b"half\n"));
-    job.kill().unwrap();
-    job.wait().unwrap();
-    project.set_lists(&lists("echo good > out"));
-    assert_eq!(summary(&project.build_and_test()), "t passed");
 }
 
 #[test]
@@ -129,22 +101,6 @@ fn what_a_build_did_to_the_source_is_undone() {
         assert_eq!(project.build().status, BuildStatus::Complete);
     }
     assert_eq!(fs::read_dir(outside).unwrap().count(), 0);
-}
-
-#[test]
-fn a_throw_away_build_starts_warm_and_leaves_no_trace() {
-    let project = two_targets();
-    project.build();
-    project.tree.write("a.in", "evil");
-    let spec = BuildSpec { throw_away: true, ..project.build_spec() };
-    let modified = |folder: &std::path::Path| {
-        fs::metadata(folder.join("work/build/b.txt")).unwrap().modified().unwrap()
-    };
-    let built = project.build_as(spec.clone());
-
-    assert_eq!(summary(&project.test(&built)), "a failed, b passed");
-    assert_eq!(modified(&spec.snapshot), modified(&spec.warm));
-    assert_eq!(fs::read_to_string(project.at("warm/work/build/a.txt")).unwrap(), "good");
 }
 
 #[test]
@@ -212,7 +168,7 @@ fn without_the_sandbox_each_tree_is_still_tested_on_its_own_build() {
 }
 
 #[test]
-fn the_compiler_cache_serves_later_builds_and_takes_nothing_from_a_throw_away_one() {
+fn sccache_serves_later_builds_and_takes_nothing_from_a_throw_away_one() {
     let mut project = Project::cmake("enable_language(C)\nadd_executable(a a.c)");
     project.suite = "sccache = true".into();
     let hits = |status: u8, throw_away| {
@@ -224,4 +180,71 @@ fn the_compiler_cache_serves_later_builds_and_takes_nothing_from_a_throw_away_on
     let (hit, miss) = (Some((1, 0)), Some((0, 1)));
     assert_eq!([hits(1, false), hits(2, true), hits(2, false)], [miss; 3]);
     assert_eq!(hits(1, false), hit);
+}
+
+#[test]
+fn ccache_serves_every_build_and_takes_nothing_from_a_throw_away_one() {
+    let project = Project::cmake("enable_language(C)\nadd_executable(a a.c)");
+    let hits = |status: u8, throw_away| {
+        project.tree.write("a.c", format!("int main() {{ return {status}; }}"));
+        project.build_as(BuildSpec { throw_away, ..project.build_spec() }).cache.unwrap().hits
+    };
+    assert_eq!([hits(1, false), hits(1, true), hits(2, true), hits(2, false)], [0, 1, 0, 0]);
+}
+
+#[test]
+fn a_comment_that_decides_a_warning_is_not_lost_in_the_cache() {
+    let lists = "enable_language(C)\nadd_compile_options(-Werror=implicit-fallthrough)";
+    let project = Project::cmake(&format!("{lists}\nadd_executable(a a.c)"));
+    let builds = |comment| {
+        let cases = format!("case 1: n++;\n/* {comment} */\ncase 2: n++;");
+        project
+            .tree
+            .write("a.c", format!("int main(int n, char **v) {{ switch (n) {{ {cases} }} }}"));
+        project.build().status == BuildStatus::Complete
+    };
+    assert_eq!([builds("fall through"), builds("nothing here")], [true, false]);
+}
+
+/// `nvcc -E` shows the device's pass alone. This stand-in does too, and makes both for `-M --keep`.
+#[test]
+fn a_change_to_host_code_alone_is_not_lost_in_the_cache() {
+    let nvcc = r#"for word; do case $last in -o) out=$word ;; --keep-dir) keep=$word ;; esac; last=$word; done
+        case " $* " in
+        *" -E "*) cpp -D__CUDA_ARCH__ a.cu > "${out:-/dev/stdout}" ;;
+        *" -M "*) cpp -D__CUDA_ARCH__ a.cu > "$keep/a.cpp1.ii"; cpp a.cu > "$keep/a.cpp4.ii" ;;
+        *) cpp -P a.cu > "$out" ;;
+        esac"#;
+    let build = "sh -c '$CMAKE_CUDA_COMPILER_LAUNCHER nvcc -c a.cu -o $BUILD/a.o'";
+    let mut project = Project::new(&format!("[commands]\nbuild = \"{build}\"\ntest = 'true'"));
+    write_script(&project.at("tools/nvcc"), nvcc);
+    project.host.read_only.push(project.at("tools"));
+    project.host.path.push(project.at("tools"));
+    for (word, hits) in [("one", 0), ("two", 0), ("one", 1)] {
+        project.tree.write("a.cu", format!("#ifndef __CUDA_ARCH__\n{word}\n#endif\n"));
+        let spec = project.build_spec();
+        assert_eq!(project.build_as(spec.clone()).cache.unwrap().hits, hits);
+        assert_eq!(fs::read_to_string(spec.output().join("a.o")).unwrap().trim(), word);
+    }
+}
+
+#[test]
+fn build_and_test_presets_bring_their_configuration_environment_and_filter() {
+    let project = Project::cmake(
+        "add_custom_target(t ALL COMMAND sh -c \"echo $<CONFIG> $BUILT > made\" VERBATIM)
+        add_test(NAME t COMMAND sh -c \"grep 'Release yes' made && test $TESTED\")
+        add_test(NAME slow COMMAND false)
+        add_test(NAME waits COMMAND sh -c \"until [ -e met ]; do sleep 0.1; done\")
+        add_test(NAME meets COMMAND touch met)",
+    );
+    let presets = r#"{"version": 3,
+        "configurePresets": [{"name": "c", "binaryDir": "out/c", "generator": "Ninja Multi-Config"}],
+        "buildPresets": [{"name": "b", "configurePreset": "c", "configuration": "Release",
+            "environment": {"BUILT": "yes"}}],
+        "testPresets": [{"name": "t", "configurePreset": "c", "configuration": "Release",
+            "execution": {"jobs": 2, "timeout": 60},
+            "environment": {"TESTED": "yes"}, "filter": {"exclude": {"name": "slow"}}}]}"#;
+    project.tree.write("CMakePresets.json", presets);
+    let project = Project { suite: "cmake.preset = 'c'".into(), ..project };
+    assert_eq!(summary(&project.build_and_test()), "meets passed, t passed, waits passed");
 }

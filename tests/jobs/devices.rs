@@ -50,7 +50,9 @@ fn a_failure_on_a_device_that_has_fallen_sick_is_not_the_codes() {
 
 /// Runs the project's tests under a stand-in for compute-sanitizer.
 fn run_sanitized(mut project: Project, sanitizer: &str) -> TestResult {
-    write_script(&project.at("tools/compute-sanitizer"), sanitizer);
+    // CTest names a file for the sanitizer's own words.
+    let script = format!(r#"if [ "$1" = --log-file ]; then exec > "$2"; shift 2; fi; {sanitizer}"#);
+    write_script(&project.at("tools/compute-sanitizer"), &script);
     project.host.read_only.push(project.at("tools"));
     project.host.path.push(project.at("tools"));
     let spec = project.test_spec(&project.build());
@@ -63,7 +65,7 @@ fn what_the_sanitizer_finds_fails_a_test_whatever_its_properties_say() {
         "add_test(NAME t COMMAND echo fine)
         set_tests_properties(t PROPERTIES PASS_REGULAR_EXPRESSION fine)",
     );
-    let sanitizer = r#"echo "========= Error: Race reported by $1"; echo fine; exit "${2#*=}""#;
+    let sanitizer = r#"echo "========= Error: Race reported by $1"; echo fine >&2; exit "${2#*=}""#;
     assert_eq!(
         failure(&run_sanitized(project, sanitizer), "t").errors,
         ["========= Error: Race reported by --tool=racecheck"]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 
-use stablehand_verify::job::{BuildStatus, Fault, LogName, Outcome, Work};
+use stablehand_verify::job::{BuildSpec, BuildStatus, Fault, LogName, Outcome, Work};
 
 use super::{Project, summary};
 use crate::support::isolated;
@@ -88,9 +88,10 @@ fn a_result_cannot_name_a_file_outside_its_folder() {
 fn a_full_disk_is_the_machines_fault_and_talk_of_one_is_not() {
     let project = Project::new("[commands]\nbuild = 'sh build.sh'\ntest = 'true'");
     project.tree.write("build.sh", "head -c 4M /dev/zero > $BUILD/large");
-    let (folder, job) = project.prepare(Work::Build(project.build_spec()));
+    let spec = BuildSpec { snapshot: project.at("small/snapshot"), ..project.build_spec() };
+    let (folder, job) = project.prepare(Work::Build(spec));
     let mut small = isolated("bwrap");
-    small.args(["--dev-bind", "/", "/", "--size", "1048576", "--tmpfs"]).arg(project.at("warm"));
+    small.args(["--dev-bind", "/", "/", "--size", "1048576", "--tmpfs"]).arg(project.at("small"));
     assert!(small.arg(job.get_program()).args(job.get_args()).output().unwrap().status.success());
     let outcome = folder.result().unwrap().unwrap().outcome;
     assert!(matches!(outcome, Outcome::Fault(Fault::DiskFull(_))), "{outcome:?}");

@@ -3,6 +3,7 @@
 mod building;
 mod devices;
 mod isolation;
+mod limits;
 mod planted_changes;
 mod reports;
 mod reuse;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use stablehand_verify::job::{BuildResult, TestStatus};
+use stablehand_verify::job::{BuildResult, Selection, TestSpec, TestStatus};
 
 use super::{Project, outcome};
 
@@ -87,8 +87,9 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
         ("lists", "ls > /dev/null", Some("/stablehand/src")),
         ("detours", "mkdir new; cat new/../data", Some("data")),
         ("aliases", "ln -s $PWD/data /tmp/alias; cat /tmp/alias", Some("data")),
-        ("moves", "mv data $BUILD/moved", Some("data")),
-        ("sneaks", "cat /proc/self/cwd/data", Some("it reaches files through")),
+        ("moves", "mv movable $BUILD/moved", Some("movable")),
+        ("strolls", "cat /proc/self/cwd/data", Some("data")),
+        ("sneaks", "cat /proc/$$/cwd/data", Some("it reaches files through")),
         ("compiles", "cc -E -xc /dev/null", Some("it compiles as it runs")),
         ("inspects", "grep -q ELF $1", Some("$BUILD/true")),
         ("borrows", "cat $DATA/set", Some("/")),
@@ -104,6 +105,7 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
         endforeach()",
     );
     project.tree.write("data", "");
+    project.tree.write("movable", "");
     super::write_script(&project.at("granted/set"), "");
     project.host.read_only.push(project.at("granted"));
     project.suite = format!("environment = {{ DATA = {:?} }}", project.at("granted"));
@@ -129,8 +131,13 @@ fn only_cmake_is_trusted_with_io_uring() {
         endforeach()",
     );
     project.tree.write("ring.c", "long syscall(long, ...); int main() { syscall(425, 0, 0); }");
-    let result = project.build_and_test();
-    assert!(outcome(&result, "cmake").reusable);
+    let built = project.build();
+    let alone =
+        TestSpec { tests: Selection::Named(vec!["cmake".into()]), ..project.test_spec(&built) };
+    assert!(outcome(&project.test_as(alone), "cmake").reusable);
+    // Nobody can tell what the other did to its files.
+    let result = project.test(&built);
+    assert!(!outcome(&result, "cmake").reusable);
     assert_eq!(outcome(&result, "other").undeclared.as_deref(), Some("it uses io_uring"));
 }
 

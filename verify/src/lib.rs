@@ -1,20 +1,16 @@
 //! Builds a source tree and runs its tests on a fleet, and says whose fault a failure is.
 
+mod digest;
+mod error;
 pub mod fleet;
 pub mod gpu;
 mod history;
+mod id;
 pub mod job;
 pub mod matrix;
+mod request;
 pub mod run;
 pub mod suite;
+mod tool;
 mod triage;
 pub mod verdict;
-
-use serde::Serialize;
-use sha2::{Digest, Sha256};
-
-/// A short name for `parts` that can stand in a path.
-fn digest(parts: &impl Serialize) -> String {
-    let json = serde_json::to_vec(parts).expect("keys are text, and paths were read from text");
-    hex::encode(&Sha256::digest(json)[..16])
-}

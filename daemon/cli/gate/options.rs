@@ -59,6 +59,9 @@ pub struct MachineOptions {
     /// A folder, such as a CUDA toolkit or a conda environment, whose programs jobs may use.
     #[arg(long, value_name = "DIR")]
     toolchain: Vec<PathBuf>,
+    /// A host that submodules and LFS content may come from, besides origin's. May be repeated.
+    #[arg(long, value_name = "HOST")]
+    source_host: Vec<String>,
     /// Run the project's code without bubblewrap, with all of your rights.
     #[arg(long)]
     no_sandbox: bool,
@@ -75,7 +78,11 @@ impl MachineOptions {
             )
         };
         let prefixes: Vec<_> = self.toolchain.iter().map(prefix).collect::<Result<_, _>>()?;
-        Ok(FleetConfig { sandbox: !self.no_sandbox, ..local_fleet(&prefixes) })
+        Ok(FleetConfig {
+            sandbox: !self.no_sandbox,
+            source_hosts: self.source_host.clone(),
+            ..local_fleet(&prefixes)
+        })
     }
 }
 
@@ -88,7 +95,7 @@ pub struct GateOptions {
     #[arg(long)]
     pub no_reuse: bool,
     /// Run jobs on the [fleet] of an operator's file, and not on this machine.
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["toolchain", "no_sandbox"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["toolchain", "source_host", "no_sandbox"])]
     fleet: Option<PathBuf>,
     #[command(flatten)]
     machine: MachineOptions,

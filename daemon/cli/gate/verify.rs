@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stablehand_verify::matrix::Plan;
 use stablehand_verify::run::{Records, RunSpec};
-use stablehand_verify::verdict::Verdict;
+use stablehand_verify::verdict::{Verdict, Waiver};
 
 use super::options::{ChangeOptions, CloneOptions, GateOptions};
 use super::plan;
@@ -26,6 +26,9 @@ pub struct Arguments {
     /// Run only this lane, as `plan` names it. May be repeated.
     #[arg(long, value_name = "NAME")]
     lane: Vec<String>,
+    /// Let this test's failure pass, or `build` or `baseline`. May be repeated.
+    #[arg(long, value_name = "TEST")]
+    waive: Vec<String>,
     #[command(flatten)]
     gate: GateOptions,
     /// Print one JSON document.
@@ -36,13 +39,19 @@ pub struct Arguments {
 impl Arguments {
     pub fn run(self) -> anyhow::Result<Exit> {
         let clone = self.clone.open()?;
-        let change = self.change.resolve(&clone)?;
+        let mut change = self.change.resolve(&clone)?;
+        let notes = [clone.compare_with_fork(&mut change), clone.uncommitted(change.head)];
+        notes.into_iter().flatten().for_each(output::note);
         let base = change.base.filter(|_| !self.full && self.lane.is_empty());
         let plan = narrowed(clone.plan(&Change { base, ..change.clone() })?, &self.lane)?;
         if !plan.lanes.is_empty() {
             output::note(plan::size(&plan, &change.branch));
         }
-        let spec = RunSpec { reuse: !self.gate.no_reuse, ..clone.run_spec(&change, plan)? };
+        let waiver =
+            |test| Waiver { test, by: "the command line".into(), reason: "--waive".into() };
+        let waivers = self.waive.into_iter().map(waiver).collect();
+        let spec =
+            RunSpec { reuse: !self.gate.no_reuse, waivers, ..clone.run_spec(&change, plan)? };
 
         let verifier = self.gate.open()?;
         let verified = verifier.verify(spec, &mut Interrupt::catch()?.watcher())?;

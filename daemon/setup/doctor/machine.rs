@@ -122,18 +122,19 @@ impl Doctor<'_> {
     pub(super) fn check_fleet(&mut self, program: &Path, scratch: &Path) -> anyhow::Result<()> {
         let mut fleet = self.config.fleet.clone();
         for folder in fleet.read_only.iter().chain(&fleet.path) {
-            if fleet.slurm.is_none() && !folder.exists() {
+            if fleet.shares_our_files() && !folder.exists() {
                 let fix = "correct `fleet.read_only` and `fleet.path`";
                 self.fail("fleet", format!("{} does not exist", folder.display()), fix);
             }
         }
-        if let Some(slurm) = &mut fleet.slurm {
-            self.check_writable("shared folder", &slurm.shared);
-            slurm.shared = scratch.join("shared");
+        if let Some(shared) = fleet.shared_folder() {
+            self.check_writable("shared folder", shared);
+            *shared = scratch.join("shared");
         }
         let checks = Gate::open(fleet, &scratch.join("gate"), program)?.check();
         for check in checks.into_iter().filter(|check| check.name != "work folder") {
-            let is_spared = check.name.contains("GPU") && !self.needs_gpu;
+            let is_spared =
+                check.name.contains("GPU") && !self.needs_gpu || check.name == "compiler cache";
             let status = if is_spared { Status::Warning } else { Status::Failed };
             match (check.passed, check.name) {
                 (true, "sandbox") if !self.config.fleet.sandbox => {

@@ -47,6 +47,10 @@ pub fn draft(repo: &Repository, now: Time) -> anyhow::Result<Draft> {
             "There is no CMakeLists.txt. No backport passes until a suite says how to test.".into(),
         );
     }
+    let cuda = files.paths.iter().find(|path| path.ends_with(".cu") || path.ends_with(".cuh"));
+    notes.extend(cuda.map(|file| {
+        format!("Tests ask for a GPU because of {file}. If they need none, set gpu = \"none\".")
+    }));
 
     // A note quotes the repository, and must not end the comment that it stands in.
     let notes: Vec<_> = notes.iter().map(|note| note.replace(char::is_control, " ")).collect();
@@ -58,7 +62,7 @@ pub fn draft(repo: &Repository, now: Time) -> anyhow::Result<Draft> {
         "carried": carried,
         "suites": suites,
         "uses_cmake": uses_cmake,
-        "uses_cuda": files.paths.iter().any(|path| path.ends_with(".cu") || path.ends_with(".cuh")),
+        "uses_cuda": cuda.is_some(),
     });
     let policy = Templates::load(None)?.render("setup/policy.toml", &values)?.trim_end().to_owned();
     Policy::parse(POLICY_PATH, policy.as_bytes())

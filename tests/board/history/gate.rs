@@ -221,7 +221,7 @@ impl Writer<'_> {
                 tree.to_string(),
                 now - TimeDelta::days(2 + tree)
             ];
-            database.execute("INSERT INTO flakes VALUES (?, ?, ?, ?, ?)", flake)?;
+            database.execute("INSERT INTO flakes VALUES (?, ?, ?, ?, ?, NULL)", flake)?;
         }
         Ok(())
     }

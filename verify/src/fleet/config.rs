@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::job::Host;
+use crate::job::{Host, Limits, toolchain};
 
 /// The default is this machine with all its GPUs, sandboxed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,8 +19,11 @@ pub struct FleetConfig {
     pub read_only: Vec<PathBuf>,
     /// Folders that jobs search for programs before the system's.
     pub path: Vec<PathBuf>,
+    /// Hosts that submodules and LFS content may come from, besides the repository's own.
+    pub source_hosts: Vec<String>,
+    pub limits: Limits,
     pub runs_per_repository: NonZeroUsize,
-    /// For warm build folders and snapshots together.
+    /// For builds, images and staged sources together.
     pub disk_budget_gib: u64,
     /// How often a job is tried when the fleet, not the code, is at fault.
     pub attempts: NonZeroU32,
@@ -39,6 +42,8 @@ impl Default for FleetConfig {
             sandbox: true,
             read_only: Vec::new(),
             path: Vec::new(),
+            source_hosts: Vec::new(),
+            limits: Limits::default(),
             runs_per_repository: const { NonZeroUsize::new(4).unwrap() },
             disk_budget_gib: 100,
             attempts: const { NonZeroU32::new(3).unwrap() },
@@ -51,7 +56,38 @@ impl Default for FleetConfig {
 
 impl FleetConfig {
     pub fn host(&self) -> Host {
-        Host { sandbox: self.sandbox, read_only: self.read_only.clone(), path: self.path.clone() }
+        let (read_only, path) = (self.read_only.clone(), self.path.clone());
+        Host { sandbox: self.sandbox, read_only, path, limits: self.limits }
+    }
+
+    /// Whether jobs run on this machine's own files and programs.
+    pub fn shares_our_files(&self) -> bool {
+        self.slurm.is_none()
+    }
+
+    /// The folder through which jobs get their files, if they cannot see ours.
+    pub fn shared_folder(&mut self) -> Option<&mut PathBuf> {
+        self.slurm.as_mut().map(|slurm| &mut slurm.shared)
+    }
+
+    /// The digest of the toolchain that a build would have now, unless only a job can tell.
+    pub(crate) fn toolchain(&self, image: Option<&str>, warm: &Path) -> Option<String> {
+        self.shares_our_files().then(|| toolchain::digest(&self.host(), image, warm))
+    }
+
+    /// A folder that every job's machine can see. `instance` keeps gates apart in a shared one.
+    pub(crate) fn work_folder(&self, state: &Path, instance: &str) -> PathBuf {
+        self.slurm.as_ref().map_or_else(|| state.join("work"), |slurm| slurm.shared.join(instance))
+    }
+
+    /// The `stablehand` binary where jobs run, given this machine's.
+    pub(crate) fn program(&self, own: PathBuf) -> PathBuf {
+        self.slurm.as_ref().and_then(|slurm| slurm.program.clone()).unwrap_or(own)
+    }
+
+    /// How long a job may wait for a machine.
+    pub(crate) fn queue_deadline(&self) -> Option<Duration> {
+        self.slurm.as_ref().map(|slurm| slurm.queue_deadline)
     }
 }
 

@@ -10,11 +10,11 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::inventory::RecentInventory;
 use super::{
-    Check, Demand, Executor, FleetConfig, OUTPUT, Offer, Order, Refusal, Runner, SPEC, Sighting,
-    Ticket,
+    Check, Demand, Executor, FleetConfig, JobHandle, OUTPUT, Offer, Order, QueueState, Refusal,
+    Runner, SPEC,
 };
 use crate::gpu::{Device, Inventory, Probe};
-use crate::job::check_sandbox;
+use crate::job::{Limits, check_sandbox, search_path, uses_cgroups};
 use crate::verdict::Hardware;
 
 pub(super) struct Local {
@@ -35,18 +35,22 @@ impl Local {
     fn command(&self, devices: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.env_clear().env("CUDA_VISIBLE_DEVICES", devices);
+        // For git and skopeo. The code under test inherits nothing.
+        for name in ["PATH", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"] {
+            command.envs(std::env::var_os(name).map(|value| (name, value)));
+        }
         command
     }
 
     fn spawn(&mut self, order: &Order) -> io::Result<()> {
-        let ticket = &order.ticket;
-        let output = File::create(ticket.file(OUTPUT))?;
+        let handle = &order.handle;
+        let output = File::create(handle.file(OUTPUT))?;
         let child = self
             .command(&order.runners.join(","))
             .arg("job")
-            .arg(ticket.file(SPEC))
-            .current_dir(ticket.folder.path())
-            .stdin(ticket.lifeline()?)
+            .arg(handle.file(SPEC))
+            .current_dir(handle.folder.path())
+            .stdin(handle.lifeline()?)
             .stdout(output.try_clone()?)
             .stderr(output)
             .spawn()
@@ -54,7 +58,7 @@ impl Local {
                 io::Error::new(error.kind(), format!("{}: {error}", self.program.display()))
             })?;
         let pid = self.children.push_mut(child).id();
-        fs::write(ticket.file("pid"), pid.to_string())
+        fs::write(handle.file("pid"), pid.to_string())
     }
 }
 
@@ -63,8 +67,8 @@ fn runner(device: &Device) -> Runner {
     Runner { name: device.uuid.clone(), hardware, fault: None, quarantined: None }
 }
 
-fn pid(ticket: &Ticket) -> Option<Pid> {
-    Pid::from_raw(fs::read_to_string(ticket.file("pid")).ok()?.parse().ok()?)
+fn pid(handle: &JobHandle) -> Option<Pid> {
+    Pid::from_raw(fs::read_to_string(handle.file("pid")).ok()?.parse().ok()?)
 }
 
 impl Executor for Local {
@@ -113,32 +117,32 @@ impl Executor for Local {
     }
 
     fn submit(&mut self, order: &Order) -> Result<(), Refusal> {
-        self.spawn(order).map_err(|error| order.ticket.refusal(&error))
+        self.spawn(order).map_err(|error| order.handle.refusal(&error))
     }
 
-    fn sight(&mut self, tickets: &[Ticket]) -> Vec<Sighting> {
+    fn poll(&mut self, handles: &[JobHandle]) -> Vec<QueueState> {
         self.children.retain_mut(|child| matches!(child.try_wait(), Ok(None)));
         // Whichever job ends next, its lane will ask for the devices.
-        if !tickets.is_empty() {
+        if !handles.is_empty() {
             self.inventory.renew(Instant::now());
         }
-        let sight = |ticket: &Ticket| match (ticket.has_living_child(), pid(ticket)) {
-            (true, _) => Sighting::Running,
-            (false, None) => Sighting::Absent,
+        let sight = |handle: &JobHandle| match (handle.has_living_child(), pid(handle)) {
+            (true, _) => QueueState::Running,
+            (false, None) => QueueState::Absent,
             (false, Some(_)) => {
-                let words = ticket.last_words().map(|words| format!(": {words}"));
-                Sighting::Ended { how: format!("its process died{}", words.unwrap_or_default()) }
+                let words = handle.last_words().map(|words| format!(": {words}"));
+                QueueState::Ended { how: format!("its process died{}", words.unwrap_or_default()) }
             }
         };
-        tickets.iter().map(sight).collect()
+        handles.iter().map(sight).collect()
     }
 
-    fn node(&self, _: &Ticket) -> Option<String> {
+    fn node(&self, _: &JobHandle) -> Option<String> {
         None
     }
 
-    fn cancel(&mut self, tickets: &[Ticket]) {
-        for pid in tickets.iter().filter(|ticket| ticket.has_living_child()).filter_map(pid) {
+    fn cancel(&mut self, handles: &[JobHandle]) {
+        for pid in handles.iter().filter(|handle| handle.has_living_child()).filter_map(pid) {
             // It can only fail because the job has just ended.
             kill_process(pid, Signal::TERM).ok();
         }
@@ -172,7 +176,12 @@ impl Executor for Local {
                 Err(format!("{reason}; until there is one, GPU lanes are incomplete")),
             )
         });
-        gpus.chain(none).chain([Check::new("sandbox", sandbox(&self.config))]).collect()
+        let machine = [
+            Check::new("sandbox", sandbox(&self.config)),
+            Check::new("compiler cache", compiler_cache(&self.config)),
+            Check::new("limits", Ok(limits(&self.config.limits))),
+        ];
+        gpus.chain(none).chain(machine).collect()
     }
 }
 
@@ -184,4 +193,28 @@ fn sandbox(config: &FleetConfig) -> Result<String, String> {
     }
     let found = check_sandbox(&config.host()).map_err(|fault| fault.to_string())?;
     Ok(format!("{} works", found.display()))
+}
+
+fn compiler_cache(config: &FleetConfig) -> Result<String, String> {
+    let slow = "every build compiles everything";
+    let host = config.host();
+    match search_path(&host).map(|folder| folder.join("ccache")).find(|file| file.is_file()) {
+        _ if !config.sandbox => {
+            Err(format!("{slow} without the sandbox; remove `fleet.sandbox = false`"))
+        }
+        Some(found) => Ok(format!("builds go through {}", found.display())),
+        None => Err(format!("there is none, so {slow}; install ccache, or add it to `fleet.path`")),
+    }
+}
+
+fn limits(limits: &Limits) -> String {
+    let (memory, Limits { processes, disk_mib, .. }) = (limits.memory_mib_here(), limits);
+    let how = if uses_cgroups() {
+        "a cgroup holds the first two, and the disk is measured"
+    } else {
+        "no cgroup is delegated, so all are measured, behind resource limits"
+    };
+    format!(
+        "a job gets {memory} MiB of memory, {processes} processes and {disk_mib} MiB of disk: {how}"
+    )
 }

@@ -17,7 +17,7 @@ pub use config::{FleetConfig, LocalConfig, SlurmConfig};
 
 use crate::job::JobFolder;
 use crate::matrix::GpuNeed;
-use crate::run::Purpose;
+use crate::request::Purpose;
 use crate::verdict::{Hardware, JobId, JobKind};
 
 /// What the fleet keeps out of use as a whole: a device of this machine, or a node of a cluster.
@@ -81,13 +81,13 @@ pub(crate) enum Refusal {
 }
 
 /// A job, as an executor sees it.
-pub(crate) struct Ticket {
+pub(crate) struct JobHandle {
     pub id: JobId,
     pub folder: JobFolder,
 }
 
 pub(crate) struct Order<'a> {
-    pub ticket: Ticket,
+    pub handle: JobHandle,
     pub kind: JobKind,
     pub demand: &'a Demand,
     pub purpose: Purpose,
@@ -97,7 +97,7 @@ pub(crate) struct Order<'a> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) enum Sighting {
+pub(crate) enum QueueState {
     /// The executor cannot tell just now.
     Unknown,
     Queued {
@@ -128,12 +128,12 @@ pub(crate) trait Executor: Send {
 
     fn submit(&mut self, order: &Order) -> Result<(), Refusal>;
 
-    fn sight(&mut self, tickets: &[Ticket]) -> Vec<Sighting>;
+    fn poll(&mut self, handles: &[JobHandle]) -> Vec<QueueState>;
 
     /// The node that took a job, where the executor does not choose one itself.
-    fn node(&self, ticket: &Ticket) -> Option<String>;
+    fn node(&self, handle: &JobHandle) -> Option<String>;
 
-    fn cancel(&mut self, tickets: &[Ticket]);
+    fn cancel(&mut self, handles: &[JobHandle]);
 
     /// Starts `stablehand gpu --json` on a runner, printing to `answer`.
     fn recheck(&mut self, runner: &str, answer: &Path) -> Result<(), Refusal>;
@@ -148,7 +148,7 @@ pub(crate) fn executor(config: &FleetConfig, program: &Path) -> Box<dyn Executor
     }
 }
 
-impl Ticket {
+impl JobHandle {
     fn file(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }

@@ -5,11 +5,10 @@
 
 mod driver;
 
-use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -110,42 +109,11 @@ impl Probe {
     }
 
     fn ask<T: DeserializeOwned>(&self, uuid: Option<&str>) -> io::Result<T> {
-        // Files, not pipes: nothing has to be drained while we wait.
-        let (answer, complaints) = (tempfile::tempfile()?, tempfile::tempfile()?);
-        let mut child = Command::new(&self.program)
-            .arg(PROBE_COMMAND)
-            .args(uuid)
-            // The check has one stream, and a context with one work queue is quicker to make.
-            .env("CUDA_DEVICE_MAX_CONNECTIONS", "1")
-            .stdin(Stdio::null())
-            .stdout(answer.try_clone()?)
-            .stderr(complaints.try_clone()?)
-            .spawn()?;
-        let deadline = Instant::now() + TIME_LIMIT;
-        let status = loop {
-            if let Some(status) = child.try_wait()? {
-                break status;
-            }
-            if Instant::now() > deadline {
-                child.kill()?;
-                // A process stuck inside the driver may never die, so reap it on the side.
-                std::thread::spawn(move || child.wait());
-                return Err(io::Error::other(format!("no answer in {TIME_LIMIT:?}")));
-            }
-            std::thread::sleep(Duration::from_millis(5));
-        };
-        if !status.success() {
-            return Err(io::Error::other(format!("{status}: {}", written(complaints)?.trim())));
-        }
-        Ok(serde_json::from_str(&written(answer)?)?)
+        let mut command = Command::new(&self.program);
+        // The check has one stream, and a context with one work queue is quicker to make.
+        command.arg(PROBE_COMMAND).args(uuid).env("CUDA_DEVICE_MAX_CONNECTIONS", "1");
+        Ok(serde_json::from_str(&crate::tool::answer(&mut command, TIME_LIMIT)?)?)
     }
-}
-
-fn written(mut file: File) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[cfg(test)]

@@ -10,7 +10,7 @@ use rusqlite::params;
 
 use super::{History, Json, Result};
 use crate::fleet::Runner;
-use crate::run::RunId;
+use crate::id::RunId;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Quarantine {

@@ -6,10 +6,10 @@ use chrono::{DateTime, Utc};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{History, Json, Result, json};
+use super::{History, Json, Owner, Result, json};
 use crate::fleet::Demand;
+use crate::id::RunId;
 use crate::job::Outcome;
-use crate::run::RunId;
 use crate::verdict::{JobId, JobReport};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,8 +17,12 @@ pub(crate) struct Job {
     pub run: RunId,
     pub report: JobReport,
     pub demand: Demand,
-    /// The build folder, which serves one job at a time.
-    pub warm: Option<String>,
+    /// What it builds. Two jobs do not build the same at once.
+    #[serde(rename = "warm")]
+    pub recipe: Option<String>,
+    /// Whom its build may serve.
+    #[serde(default)]
+    pub owner: Owner,
     /// Where earlier attempts went wrong.
     pub avoid: Vec<String>,
     /// When it was first offered to the fleet. The queue deadline counts from here.
@@ -33,7 +37,7 @@ pub(crate) struct Job {
 pub(crate) enum Phase {
     Waiting,
     Submitted(Submission),
-    Ended(Ending),
+    Ended(JobEnd),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,13 +50,15 @@ pub(crate) enum Submission {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Ending {
+pub(crate) enum JobEnd {
     /// It has an outcome.
     Done,
     /// Another attempt may do better.
-    Spoiled,
+    #[serde(rename = "spoiled")]
+    Retryable,
     /// No attempt will do better.
-    Hopeless,
+    #[serde(rename = "hopeless")]
+    Fatal,
 }
 
 impl Job {
@@ -116,7 +122,7 @@ impl History {
     pub fn add_build(
         &self,
         recipe: &str,
-        owner: &str,
+        owner: &Owner,
         job: &JobId,
         now: DateTime<Utc>,
     ) -> Result<()> {
@@ -130,7 +136,12 @@ impl History {
         )
     }
 
-    pub fn build(&self, recipe: &str, owner: &str, since: DateTime<Utc>) -> Result<Option<JobId>> {
+    pub fn build(
+        &self,
+        recipe: &str,
+        owner: &Owner,
+        since: DateTime<Utc>,
+    ) -> Result<Option<JobId>> {
         let sql = "SELECT job FROM builds WHERE recipe = ? AND owner IN ('', ?) AND at >= ?
                    ORDER BY at DESC";
         Ok(self.value(sql, params![recipe, owner, since])?.map(JobId))

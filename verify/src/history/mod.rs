@@ -2,6 +2,7 @@
 
 mod fleet;
 mod jobs;
+mod key;
 mod results;
 mod reuse;
 mod runs;
@@ -19,17 +20,19 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub(crate) use fleet::Quarantine;
-pub(crate) use jobs::{Ending, Job, Phase, Submission};
+pub(crate) use jobs::{Job, JobEnd, Phase, Submission};
+pub(crate) use key::{LaneKey, Owner};
 pub use results::FlakyTest;
-pub(crate) use results::LaneKey;
+pub(crate) use results::TestedWith;
+pub(crate) use reuse::Pass;
 pub use runs::ActiveRun;
 pub(crate) use runs::{Proof, RunRow};
 
-use crate::run::GateError;
+use crate::error::GateError;
 
 type Result<T> = std::result::Result<T, GateError>;
 
-const MIGRATIONS: &[M] = &[M::up(include_str!("schema.sql"))];
+const MIGRATIONS: &[M] = &[M::up(include_str!("schema.sql")), M::up(include_str!("schema-2.sql"))];
 
 pub(crate) struct History(Connection);
 
@@ -65,7 +68,7 @@ impl History {
     }
 
     /// Forgets what was learned before `cutoff`. Reuse bans stay: nothing shows that they are over.
-    /// So do the charges against a change, unless it has not been seen for a year.
+    /// So do a change's prior failures, unless it has not been seen for a year.
     pub fn forget_before(&self, cutoff: DateTime<Utc>) -> Result<()> {
         // A run under way may be testing a snapshot, named after its job, that an old run built.
         self.execute(

@@ -6,38 +6,28 @@ use chrono::{DateTime, Utc};
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 
-use super::{History, Json, Result, json};
+use super::{History, Json, LaneKey, Result, json};
 use crate::job::TreeId;
 use crate::matrix::LaneName;
-use crate::triage::{Charge, TreeResults};
+use crate::triage::{PriorFailure, TreeResults};
 use crate::verdict::Hardware;
 
-/// Under what a lane's past is filed.
-#[derive(Clone, Debug)]
-pub(crate) struct LaneKey {
-    pub repository: String,
-    pub name: LaneName,
-    /// Changes with anything in the lane or the fleet's settings that could change a result.
-    pub setup: String,
-    /// This change to this branch, in this lane.
-    pub change: String,
-    /// Empty unless the head needed approval. Reads see what is everybody's and the owner's own;
-    /// writes touch only the owner's.
-    pub owner: String,
-}
-
-impl LaneKey {
-    /// For what is learned from landed code.
-    pub fn shared(&self) -> Self {
-        Self { owner: String::new(), ..self.clone() }
-    }
+/// Digests of what a tree's tests were built and run with.
+pub(crate) struct TestedWith {
+    /// The compilers, the image, the devices and their driver.
+    pub toolchain: String,
+    /// That, and the repository's tags.
+    pub setting: String,
 }
 
 /// What planning a lane goes by. It never bears on a verdict.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Habits {
+pub(crate) struct LaneStats {
     pub seconds: BTreeMap<String, f64>,
     pub hardware: BTreeSet<Hardware>,
+    /// The tests that could have met another in the last run, each with the number of its group.
+    #[serde(default)]
+    pub entangled: BTreeMap<String, usize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -60,23 +50,36 @@ impl History {
     pub fn add_baseline(
         &self,
         lane: &LaneKey,
-        tree: TreeId,
+        (tree, tested_with): (TreeId, &TestedWith),
         news: TreeResults,
         now: DateTime<Utc>,
     ) -> Result<()> {
         let mut known = self.baseline(lane, tree)?;
-        let tree = tree.to_string();
+        if known.setting != tested_with.setting {
+            known = TreeResults { setting: tested_with.setting.clone(), ..TreeResults::default() };
+        }
+        let (tree, name, toolchain) =
+            (tree.to_string(), lane.name.as_str(), &tested_with.toolchain);
         for test in known.update(news) {
-            let sql = "INSERT OR REPLACE INTO flakes VALUES (?, ?, ?, ?, ?)";
-            self.execute(sql, params![lane.repository, lane.name.as_str(), test, tree, now])?;
+            let sql = "INSERT OR REPLACE INTO flakes VALUES (?, ?, ?, ?, ?, ?)";
+            self.execute(sql, params![lane.repository, name, test, tree, now, toolchain])?;
         }
         let sql = "INSERT OR REPLACE INTO baselines VALUES (?, ?, ?, ?)";
         self.execute(sql, params![lane.setup, tree, now, Json(known)])
     }
 
-    pub fn flaky(&self, lane: &LaneKey, since: DateTime<Utc>) -> Result<BTreeSet<String>> {
-        let sql = "SELECT test FROM flakes WHERE repository = ? AND lane = ? AND at >= ?";
-        self.rows(sql, params![lane.repository, lane.name.as_str(), since], |row| row.get(0))
+    /// Those that were flaky with `toolchain`, or with any.
+    pub fn flaky(
+        &self,
+        lane: &LaneKey,
+        toolchain: Option<&str>,
+        since: DateTime<Utc>,
+    ) -> Result<BTreeSet<String>> {
+        let sql = "SELECT test FROM flakes WHERE repository = ?1 AND lane = ?2 AND at >= ?3
+                   AND (?4 IS NULL OR toolchain = ?4)";
+        self.rows(sql, params![lane.repository, lane.name.as_str(), since, toolchain], |row| {
+            row.get(0)
+        })
     }
 
     pub fn flaky_tests(&self, since: DateTime<Utc>) -> Result<Vec<FlakyTest>> {
@@ -93,42 +96,49 @@ impl History {
         })
     }
 
-    pub fn habits(&self, lane: &LaneKey) -> Result<Habits> {
+    pub fn lane_stats(&self, lane: &LaneKey) -> Result<LaneStats> {
         let sql = "SELECT habits FROM habits WHERE setup = ?";
         Ok(self.document(sql, [&lane.setup])?.unwrap_or_default())
     }
 
-    pub fn set_habits(&self, lane: &LaneKey, habits: &Habits, now: DateTime<Utc>) -> Result<()> {
+    pub fn set_lane_stats(
+        &self,
+        lane: &LaneKey,
+        stats: &LaneStats,
+        now: DateTime<Utc>,
+    ) -> Result<()> {
         let sql = "INSERT OR REPLACE INTO habits VALUES (?, ?, ?)";
-        self.execute(sql, params![lane.setup, now, Json(habits)])
+        self.execute(sql, params![lane.setup, now, Json(stats)])
     }
 
-    /// Where a test has two charges, the proven one counts.
-    pub fn charges(&self, lane: &LaneKey) -> Result<BTreeMap<String, Charge>> {
+    /// Where a test has two, the proven one counts.
+    pub fn prior_failures(&self, lane: &LaneKey) -> Result<BTreeMap<String, PriorFailure>> {
         let sql = "SELECT test, charge FROM charges WHERE change = ? AND owner IN ('', ?)
                    ORDER BY charge ->> 'proven'";
-        let charges: Vec<(String, Charge)> =
-            self.rows(sql, [&lane.change, &lane.owner], |row| Ok((row.get(0)?, json(row, 1)?)))?;
-        Ok(charges.into_iter().collect())
+        let prior_failures: Vec<(String, PriorFailure)> =
+            self.rows(sql, params![lane.change, lane.owner], |row| {
+                Ok((row.get(0)?, json(row, 1)?))
+            })?;
+        Ok(prior_failures.into_iter().collect())
     }
 
-    /// A proven charge is never replaced by an unproven one.
-    pub fn add_charge(
+    /// A proven one is never replaced by an unproven one.
+    pub fn add_prior_failure(
         &self,
         lane: &LaneKey,
         test: &str,
-        charge: &Charge,
+        prior: &PriorFailure,
         now: DateTime<Utc>,
     ) -> Result<()> {
         self.execute(
             "INSERT INTO charges VALUES (?, ?, ?, ?, ?)
              ON CONFLICT DO UPDATE SET at = excluded.at, charge = excluded.charge
              WHERE excluded.charge ->> 'proven' >= charge ->> 'proven'",
-            params![lane.change, lane.owner, test, now, Json(charge)],
+            params![lane.change, lane.owner, test, now, Json(prior)],
         )
     }
 
-    pub fn drop_charge(&self, lane: &LaneKey, test: &str) -> Result<()> {
+    pub fn drop_prior_failure(&self, lane: &LaneKey, test: &str) -> Result<()> {
         let sql = "DELETE FROM charges WHERE change = ? AND owner = ? AND test = ?";
         self.execute(sql, params![lane.change, lane.owner, test])
     }

@@ -4,11 +4,18 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 use rusqlite::params;
+use serde::{Deserialize, Serialize};
 
 use super::{History, Json, LaneKey, Result, json};
-use crate::digest;
-use crate::job::ReuseKey;
+use crate::digest::digest;
+use crate::job::{Footprint, ReuseKey};
 use crate::verdict::Hardware;
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Pass {
+    pub hardware: BTreeSet<Hardware>,
+    pub footprint: Footprint,
+}
 
 fn full_key(lane: &LaneKey, test: &str, key: &ReuseKey) -> String {
     digest(&(&lane.setup, test, key))
@@ -19,14 +26,18 @@ impl History {
         &self,
         lane: &LaneKey,
         (test, key): (&str, &ReuseKey),
-        hardware: &BTreeSet<Hardware>,
+        Pass { hardware, footprint }: &Pass,
         now: DateTime<Utc>,
     ) -> Result<()> {
-        let sql = "INSERT OR REPLACE INTO passes VALUES (?, ?, ?, ?)";
-        self.execute(sql, params![full_key(lane, test, key), lane.owner, Json(hardware), now])
+        let sql = "INSERT OR REPLACE INTO passes VALUES (?, ?, ?, ?, ?)";
+        self.execute(
+            sql,
+            params![full_key(lane, test, key), lane.owner, Json(hardware), now, Json(footprint)],
+        )
     }
 
-    pub fn spoil(
+    /// Notes that the test has failed with these inputs.
+    pub fn bar_key(
         &self,
         lane: &LaneKey,
         (test, key): (&str, &ReuseKey),
@@ -36,18 +47,19 @@ impl History {
         self.execute(sql, params![full_key(lane, test, key), lane.owner, now])
     }
 
-    /// The hardware of each pass with these inputs, or nothing if they have ever failed.
+    /// Each pass with these inputs, or none if they have ever failed.
     pub fn passes(
         &self,
         lane: &LaneKey,
         (test, key): (&str, &ReuseKey),
         since: DateTime<Utc>,
-    ) -> Result<Vec<BTreeSet<Hardware>>> {
+    ) -> Result<Vec<Pass>> {
         self.rows(
-            "SELECT hardware FROM passes WHERE key = ?1 AND owner IN ('', ?2) AND at > ?3
+            "SELECT hardware, footprint FROM passes
+             WHERE key = ?1 AND owner IN ('', ?2) AND at > ?3 AND footprint IS NOT NULL
              AND NOT EXISTS (SELECT * FROM spoiled_keys WHERE key = ?1 AND owner IN ('', ?2))",
             params![full_key(lane, test, key), lane.owner, since],
-            |row| json(row, 0),
+            |row| Ok(Pass { hardware: json(row, 0)?, footprint: json(row, 1)? }),
         )
     }
 
@@ -57,6 +69,12 @@ impl History {
         self.execute(sql, params![lane.repository, test, lane.owner, now])
     }
 
+    pub fn lift_reuse_ban(&self, repository: &str, test: &str) -> Result<bool> {
+        let sql = "DELETE FROM reuse_bans WHERE repository = ? AND test = ? RETURNING owner";
+        let lifted: Vec<String> = self.rows(sql, [repository, test], |row| row.get(0))?;
+        Ok(!lifted.is_empty())
+    }
+
     pub fn has_banned_since(&self, lane: &LaneKey, since: DateTime<Utc>) -> Result<bool> {
         let sql = "SELECT 1 FROM reuse_bans WHERE repository = ? AND owner IN ('', ?) AND at >= ?";
         Ok(self.value::<bool>(sql, params![lane.repository, lane.owner, since])?.is_some())
@@ -64,6 +82,6 @@ impl History {
 
     pub fn reuse_bans(&self, lane: &LaneKey) -> Result<BTreeSet<String>> {
         let sql = "SELECT test FROM reuse_bans WHERE repository = ? AND owner IN ('', ?)";
-        self.rows(sql, [&lane.repository, &lane.owner], |row| row.get(0))
+        self.rows(sql, params![lane.repository, lane.owner], |row| row.get(0))
     }
 }

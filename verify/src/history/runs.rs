@@ -8,9 +8,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{History, Json, LaneKey, Result, json};
+use crate::error::GateError;
+use crate::id::RunId;
 use crate::job::TreeId;
 use crate::matrix::{Lane, LaneName};
-use crate::run::{GateError, Progress, Purpose, RunId, RunSpec};
+use crate::request::{Progress, Purpose, RunSpec};
 use crate::triage::Findings;
 use crate::verdict::{Report, Waiver};
 
@@ -52,6 +54,9 @@ pub(crate) struct Proof {
     pub findings: Findings,
     pub base: Option<TreeId>,
     pub already_failing_blocks: bool,
+    /// A digest of the toolchain and the tags that it was built with.
+    #[serde(default)]
+    pub setting: String,
     /// When its tests ran, which carrying it over does not change.
     pub at: DateTime<Utc>,
 }

@@ -1,12 +1,11 @@
 use std::collections::BTreeSet;
 
-use super::results::Habits;
+use super::results::LaneStats;
 use super::*;
-use crate::fleet::FleetConfig;
 use crate::job::Outcome;
-use crate::run::{Gate, RunSpec};
-use crate::triage::{Charge, TreeResults};
-use crate::verdict::{Hardware, Verdict};
+use crate::request::RunSpec;
+use crate::triage::{PriorFailure, TreeResults};
+use crate::verdict::Hardware;
 
 #[test]
 fn a_database_from_a_newer_version_is_refused_untouched() {
@@ -41,17 +40,7 @@ fn a_filled_database_of_the_first_schema_opens_whole() {
     assert_eq!(documents::<Outcome>(&history, "jobs", "outcome"), 6);
     assert_eq!(documents::<Proof>(&history, "lanes", "proof"), 2);
     assert_eq!(documents::<TreeResults>(&history, "baselines", "results"), 2);
-    assert_eq!(documents::<Charge>(&history, "charges", "charge"), 3);
-    assert_eq!(documents::<Habits>(&history, "habits", "habits"), 1);
+    assert_eq!(documents::<PriorFailure>(&history, "charges", "charge"), 3);
+    assert_eq!(documents::<LaneStats>(&history, "habits", "habits"), 1);
     assert_eq!(documents::<BTreeSet<Hardware>>(&history, "passes", "hardware"), 2);
-
-    let gate = Gate::open(FleetConfig::default(), state.path(), Path::new("unused")).unwrap();
-    let records = gate.records();
-    let judged = records.report(&"judged".into()).unwrap().unwrap();
-    assert_eq!((judged.verdict, judged.waivers.len()), (Verdict::Fail, 1));
-    assert_eq!(records.flaky_tests(DateTime::UNIX_EPOCH).unwrap()[0].test, "shaky");
-    assert!(records.runners().unwrap()[0].quarantined.is_some());
-    let unfinished = &records.queue().unwrap()[0].id;
-    gate.cancel(unfinished, Utc::now()).unwrap();
-    assert_eq!(records.report(unfinished).unwrap().unwrap().verdict, Verdict::Incomplete);
 }

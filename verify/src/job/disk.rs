@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use rayon::prelude::*;
@@ -46,6 +46,22 @@ pub fn walk(
     Ok(())
 }
 
+/// The path of `inner` below `root`, if no link or `..` is on the way to it. It need not exist.
+pub fn beneath(root: &Path, inner: &Path) -> io::Result<PathBuf> {
+    let mut path = root.to_owned();
+    for part in inner.components() {
+        path.push(part);
+        if !matches!(part, Component::Normal(_) | Component::CurDir) || path.is_symlink() {
+            return Err(io::Error::other(format!("{} leads through a link", inner.display())));
+        }
+    }
+    Ok(path)
+}
+
+pub fn write_program(path: &Path, text: &str) -> io::Result<()> {
+    fs::write(path, text).and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o755)))
+}
+
 /// Removes whatever is at `path`, if anything is, the read-only folders that builds leave included.
 pub fn remove(path: &Path) -> io::Result<()> {
     match fs::symlink_metadata(path) {
@@ -68,7 +84,7 @@ pub fn empty_folder(path: &Path) -> io::Result<()> {
 
 /// Copies a file or a link, or makes a folder. Build tools go by modification times, so those are
 /// kept. Pipes and sockets are left out.
-pub fn copy_entry(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()> {
+fn copy_entry(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()> {
     if metadata.is_dir() {
         fs::create_dir(to)
     } else if metadata.is_symlink() {
@@ -83,37 +99,21 @@ pub fn copy_entry(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()>
     }
 }
 
+/// Creating thousands of small files is slow, so every core takes part.
 pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    fill(from, to, copy_entry)
-}
-
-/// Gives `to` each entry of `from` that it lacks. `make` makes one, as [`copy_entry`] would.
-/// Creating thousands of small files is most of a job's overhead, so every core takes part.
-pub fn fill(
-    from: &Path,
-    to: &Path,
-    make: impl Fn(&Path, &Metadata, &Path) -> io::Result<()> + Sync,
-) -> io::Result<()> {
-    let supply = |path: &Path, metadata: &Metadata| match fs::symlink_metadata(to.join(path)) {
-        Ok(there) if there.file_type() == metadata.file_type() => Ok(()),
-        _ => make(&from.join(path), metadata, &to.join(path)),
-    };
+    let copy =
+        |path: &Path, metadata: &Metadata| copy_entry(&from.join(path), metadata, &to.join(path));
     fs::create_dir_all(to)?;
     let mut leaves = Vec::new();
     walk(from, &mut |path, metadata| {
         if metadata.is_dir() {
-            supply(path, metadata)?;
+            copy(path, metadata)?;
         } else {
             leaves.push((path.to_owned(), metadata.clone()));
         }
         Ok(true)
     })?;
-    leaves.par_iter().try_for_each(|(path, metadata)| supply(path, metadata))
-}
-
-/// When a file last changed in any way. Unlike its modification time, no program can set this.
-pub fn changed_at(metadata: &Metadata) -> (i64, i64) {
-    (metadata.ctime(), metadata.ctime_nsec())
+    leaves.par_iter().try_for_each(|(path, metadata)| copy(path, metadata))
 }
 
 /// Tools remove what they half wrote, so a disk that stopped them is seldom quite full afterwards.

@@ -1,14 +1,17 @@
 //! The files of one job, and the only ways to write and read them.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use git2::Oid;
 use rustix::fs::{Mode, OFlags};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{JobResult, JobSpec, TestOutcome};
+use super::{JobResult, JobSpec, TestOutcome, TestStatus};
+use crate::suite::Failure;
+use crate::suite::ctest::Console;
 
 /// Room for a hundred thousand tests.
 const DOCUMENT_LIMIT: u64 = 256 << 20;
@@ -60,13 +63,31 @@ impl JobFolder {
 
     /// The tests that have finished so far. Only for show: a sick device may yet void them.
     pub fn progress(&self) -> Vec<TestOutcome> {
-        let Ok(file) = open_plain(&self.progress_path()) else { return Vec::new() };
-        let lines = BufReader::new(file.take(DOCUMENT_LIMIT)).lines();
-        lines.map_while(|line| serde_json::from_str(&line.ok()?).ok()).collect()
+        let log = read_plain(&self.log_path(&LogName::ctest()), DOCUMENT_LIMIT).unwrap_or_default();
+        let finished = Console::read(&String::from_utf8_lossy(&log)).finished.into_iter();
+        let outcomes = finished.filter_map(|(name, how, seconds)| {
+            let status = match how.as_str() {
+                "Not Run (Disabled)" => return None,
+                "Passed" => TestStatus::Passed,
+                "Skipped" => TestStatus::Skipped(how),
+                _ => TestStatus::Failed(Failure { ending: how, ..Failure::default() }),
+            };
+            Some(TestOutcome { status, seconds, ..TestOutcome::not_run(&name, "") })
+        });
+        outcomes.collect()
     }
 
-    pub(super) fn progress_path(&self) -> PathBuf {
-        self.0.join("progress.jsonl")
+    /// Tells a build job the tree's own commit or, if it has none, those that it merges. Without
+    /// them the source tree has no history.
+    pub fn write_commits(&self, commits: &[Oid]) -> Result<(), FolderError> {
+        let path = self.0.join("commits.json");
+        let commits: Vec<_> = commits.iter().map(Oid::to_string).collect();
+        fs::create_dir_all(&self.0).and_then(|()| write_json(&path, &commits)).map_err(at(&path))
+    }
+
+    pub(super) fn commits(&self) -> Vec<Oid> {
+        let commits: Vec<String> = read_json(&self.0.join("commits.json")).unwrap_or_default();
+        commits.iter().filter_map(|commit| commit.parse().ok()).collect()
     }
 
     pub fn open_log(&self, name: &LogName) -> Result<File, FolderError> {
@@ -106,6 +127,11 @@ impl LogName {
         Self("build.log".into())
     }
 
+    /// What CTest itself prints.
+    pub(super) fn ctest() -> Self {
+        Self("ctest.log".into())
+    }
+
     pub fn test(number: usize) -> Self {
         Self(format!("test-{number}.log"))
     }
@@ -138,7 +164,8 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> io::Result<T> {
 
 /// A reader sees the whole document or none.
 pub(super) fn write_json(path: &Path, document: &impl Serialize) -> io::Result<()> {
-    let partial = path.with_added_extension("partial");
+    // Several processes may write one document.
+    let partial = path.with_added_extension(format!("{:x}.partial", fastrand::u64(..)));
     let mut file = File::create(&partial)?;
     file.write_all(&serde_json::to_vec(document)?)?;
     fs::rename(partial, path)

@@ -6,6 +6,7 @@
 mod build;
 pub(crate) mod disk;
 mod folder;
+pub(crate) mod image;
 mod result;
 mod reuse;
 mod sandbox;
@@ -13,6 +14,7 @@ mod snapshot;
 mod source;
 mod spec;
 mod testing;
+pub(crate) mod toolchain;
 
 use std::path::Path;
 
@@ -20,12 +22,17 @@ use chrono::Utc;
 
 pub use folder::{FolderError, JobFolder, LogName};
 pub use result::{
-    BuildResult, BuildStatus, CacheHits, Failure, Fault, JobResult, ListedTest, Outcome, ReuseKey,
+    BuildResult, BuildStatus, CacheHits, Fault, JobResult, ListedTest, Outcome, ReuseKey,
     TestOutcome, TestResult, TestStatus,
 };
-pub use sandbox::check_sandbox;
-pub use source::{Source, TreeId};
+pub(crate) use reuse::Footprint;
+pub use sandbox::{Limits, check_sandbox};
+pub(crate) use sandbox::{search_path, uses_cgroups};
+pub(crate) use snapshot::work_in;
+pub use source::{Origin, Source, TreeId};
 pub use spec::{BuildSpec, Host, JobSpec, Selection, TestSpec, Work, warm_lock};
+
+pub use crate::suite::Failure;
 
 /// Runs the job that the file `spec` describes, and leaves the result beside it.
 pub fn execute(spec: &Path) -> Result<JobResult, FolderError> {

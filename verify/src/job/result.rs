@@ -5,8 +5,10 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
+use super::reuse::Footprint;
 use super::{LogName, TreeId};
 use crate::gpu::Device;
+use crate::suite::Failure;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct JobResult {
@@ -51,13 +53,16 @@ pub struct BuildResult {
     /// The time inside the suite's own commands. The rest of the job is the gate's overhead.
     pub command_seconds: f64,
     pub log: LogName,
+    /// A digest of the compilers, folders and image that it was built with.
+    #[serde(default)]
+    pub toolchain: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BuildStatus {
     Complete,
-    /// Some targets failed. The snapshot holds the rest, and no older version of those.
+    /// Some targets failed. The snapshot holds the rest.
     Partial(Failure),
     /// There is no snapshot.
     Failed(Failure),
@@ -74,7 +79,7 @@ pub struct ListedTest {
     pub name: String,
     /// `None` when its inputs cannot all be known. Hardware and sanitizer are not in it.
     pub key: Option<ReuseKey>,
-    /// False when the build did not produce a file that its command names.
+    /// False when the build failed, and CTest cannot find the test's program.
     pub built: bool,
     pub disabled: bool,
     /// Shared by tests that fixtures or dependencies tie together, and that belong in one job.
@@ -94,7 +99,7 @@ impl fmt::Display for ReuseKey {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TestResult {
     pub tree: TreeId,
-    /// One for each selected test, as they finished.
+    /// One for each selected test.
     pub tests: Vec<TestOutcome>,
     /// Why `tests` may not be the whole story: a missing report, say, or an exit status that no
     /// reported failure explains. The lane cannot pass.
@@ -119,6 +124,24 @@ pub struct TestOutcome {
     /// A shell line that runs it in a build of this tree.
     pub command: String,
     pub log: Option<LogName>,
+    /// `None` when what it touched is not all known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) footprint: Option<Footprint>,
+}
+
+impl TestOutcome {
+    pub(crate) fn not_run(name: &str, reason: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            status: TestStatus::NotRun(reason.to_owned()),
+            seconds: 0.0,
+            reusable: false,
+            undeclared: None,
+            command: String::new(),
+            log: None,
+            footprint: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -130,18 +153,4 @@ pub enum TestStatus {
     Skipped(String),
     /// It should have run and could not: it was not built, say, or its fixture failed.
     NotRun(String),
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Failure {
-    /// How it ended, such as "exit status 1" or "timed out after 600 s".
-    pub ending: String,
-    /// The distinct error lines, first to last, with paths relative to the source tree.
-    pub errors: Vec<String>,
-    /// The failing cases of a test or targets of a build, sorted.
-    pub cases: Vec<String>,
-    /// It was cut short, so later cases may not have run.
-    pub aborted: bool,
-    /// There were more errors or cases than are kept here.
-    pub truncated: bool,
 }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Source, TreeId};
+use super::{Limits, Source, TreeId};
 use crate::suite::Suite;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,18 +21,19 @@ pub struct JobSpec {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Host {
-    /// Whether commands run under bubblewrap. Without it every build is cold and no pass is
+    /// Whether commands run under bubblewrap. Without it no compiled file and no pass is
     /// reused, because only the sandbox can show a snapshot at the path where it was built.
     pub sandbox: bool,
     /// Folders that commands may read besides the system's, such as a toolkit under `/opt`.
     pub read_only: Vec<PathBuf>,
     /// Folders to search for programs before the system's.
     pub path: Vec<PathBuf>,
+    pub limits: Limits,
 }
 
 impl Default for Host {
     fn default() -> Self {
-        Self { sandbox: true, read_only: Vec::new(), path: Vec::new() }
+        Self { sandbox: true, read_only: Vec::new(), path: Vec::new(), limits: Limits::default() }
     }
 }
 
@@ -47,14 +48,13 @@ pub enum Work {
 #[serde(deny_unknown_fields)]
 pub struct BuildSpec {
     pub source: Source,
-    /// Where builds of one repository, branch and lane follow each other. Made if missing.
+    /// Keeps the unpacked image and the toolchain's digests between builds. Made if missing.
     pub warm: PathBuf,
-    /// Builds in a copy of the warm folder, and adds nothing to it or to the compiler cache.
+    /// Adds nothing to the compiler cache.
     pub throw_away: bool,
-    /// sccache's folder, for a suite that uses it. One for each repository.
+    /// sccache's folder; ccache's is this with `.ccache` added. One for each repository.
     pub compiler_cache: PathBuf,
-    /// Where to publish the build, replacing whatever is there. On the warm folder's file system
-    /// this costs a link for each file, elsewhere a copy.
+    /// Where to build, replacing whatever is there.
     pub snapshot: PathBuf,
 }
 
@@ -65,8 +65,7 @@ impl BuildSpec {
     }
 }
 
-/// The file that a build locks while it uses `warm`. Hold its [`std::fs::File::lock`] to remove the
-/// folder, and leave the file itself in place.
+/// The file to lock while removing `warm`. Leave the file itself in place.
 pub fn warm_lock(warm: &Path) -> PathBuf {
     warm.with_added_extension("lock")
 }
@@ -90,7 +89,15 @@ pub struct TestSpec {
 #[serde(rename_all = "snake_case")]
 pub enum Selection {
     All,
-    /// Started in this order, as far as their properties allow. What they depend on runs too,
-    /// unreported.
+    /// Those that fixtures or dependencies tie to them run too, unreported.
     Named(Vec<String>),
+}
+
+impl Selection {
+    pub(super) fn names(&self) -> &[String] {
+        match self {
+            Self::All => &[],
+            Self::Named(names) => names,
+        }
+    }
 }

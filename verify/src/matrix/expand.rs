@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::policy::{Exclusion, GatePolicy, Row, unknown};
 use super::values::Values;
 use super::{BuildKey, GpuNeed, Lane, LaneName, MAX_LANES, PolicyError, placeholders};
-use crate::digest;
+use crate::digest::digest;
 use crate::suite::Suite;
 
 const ANY_GPU: &str = "any";
@@ -67,7 +67,7 @@ pub(super) fn lanes(policy: &GatePolicy) -> Result<Vec<Candidate>, PolicyError> 
         // Lanes named for two compilers that both ran the same one would be a false green.
         if let Some(axis) = idle.first() {
             return Err(fault(format!(
-                "axis `{axis}` changes nothing; use {{{{{axis}}}}} in the suite, launcher or features"
+                "axis `{axis}` changes nothing; use {{{{{axis}}}}} in the suite, image, launcher or features"
             )));
         }
     }
@@ -166,7 +166,7 @@ fn lane(row: &Row, recipe: &Recipe, cell: Cell<'_>) -> Result<Lane, String> {
 impl Recipe {
     fn new(suite: &Suite, row: &Row) -> Self {
         Self {
-            suite: suite.clone(),
+            suite: Suite { image: row.image.clone().or(suite.image.clone()), ..suite.clone() },
             launcher: row.launcher.clone().unwrap_or_default(),
             features: row.features.clone().map_or_else(Vec::new, |features| features.0),
         }
@@ -238,7 +238,7 @@ impl Lanes {
             return Ok(());
         }
         Err(format!(
-            "an earlier row gives lane `{}` another launcher or other features; tell them apart with an axis",
+            "an earlier row gives lane `{}` another image, launcher or features; tell them apart with an axis",
             old.lane.name
         ))
     }

@@ -5,6 +5,7 @@ mod lane;
 mod paths;
 mod placeholders;
 mod policy;
+pub(crate) mod rules;
 mod select;
 #[cfg(test)]
 mod tests;
@@ -16,8 +17,9 @@ pub use lane::{BuildKey, GpuNeed, Lane, LaneName, Sanitizer};
 pub use policy::GatePolicy;
 pub use select::{Depth, Reason, Selection};
 
-use crate::digest;
-use crate::run::Rules;
+use rules::Rules;
+
+use crate::digest::digest;
 
 /// The most lanes that a branch's matrix may expand to.
 pub const MAX_LANES: usize = 10_000;

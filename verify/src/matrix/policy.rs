@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::rules::Rules;
 use super::values::Values;
 use super::{PolicyError, Sanitizer, Scope, expand, paths, select};
-use crate::run::Rules;
 use crate::suite::Suite;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +46,7 @@ pub(super) struct Row {
     pub gpu_count: Option<Values>,
     pub features: Option<Values>,
     pub launcher: Option<Vec<String>>,
+    pub image: Option<String>,
     pub build_only: Option<bool>,
     pub advisory: Option<bool>,
     pub lite: Option<bool>,
@@ -189,6 +190,7 @@ impl Row {
             gpu_count: self.gpu_count.or(defaults.gpu_count),
             features: self.features.or(defaults.features),
             launcher: self.launcher.or(defaults.launcher),
+            image: self.image.or(defaults.image),
             build_only: self.build_only.or(defaults.build_only),
             advisory: self.advisory.or(defaults.advisory),
             lite: self.lite.or(defaults.lite),

@@ -158,16 +158,6 @@ fn an_override_changes_only_its_branches() {
 }
 
 #[test]
-fn a_plan_covers_only_equal_or_narrower_plans_of_the_same_policy() {
-    let (everything, core) = (full(LIBRARIES, "main"), changing(LIBRARIES, &["core/a.cu"]));
-    let covers = |wide: &Plan, narrow: &Plan| crate::verdict::Scope::of(wide).covers(narrow);
-    assert!(covers(&everything, &core) && covers(&core, &core) && !covers(&core, &everything));
-    assert!(!covers(&changing(LIBRARIES, &["a.md"]), &core));
-    assert!(!covers(&full(&LIBRARIES.replace("-cpp", "-cxx"), "main"), &core));
-    assert!(!covers(&changing("", &[]), &changing("", &["a.cu"])));
-}
-
-#[test]
 fn rows_describe_special_lanes_and_overlap_to_the_stricter() {
     let text = r#"
         suites.t = {}

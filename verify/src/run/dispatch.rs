@@ -10,7 +10,7 @@ use super::engine::Engine;
 use super::{GateError, Purpose, Result};
 use crate::fleet::{Offer, Order, Refusal};
 use crate::gpu::Inventory;
-use crate::history::{Ending, Job, Phase, Quarantine, Submission, before};
+use crate::history::{Job, JobEnd, Phase, Quarantine, Submission, before};
 
 /// Submitting a thousand jobs takes a while, and the gate's other callers are waiting.
 const TURN: Duration = Duration::from_secs(2);
@@ -22,13 +22,13 @@ const RECHECK_PATIENCE: Duration = Duration::from_mins(5);
 #[derive(Default)]
 struct Held {
     runners: Vec<Vec<String>>,
-    folders: HashSet<String>,
+    recipes: HashSet<String>,
 }
 
 impl Held {
     fn add(&mut self, job: &Job) {
         self.runners.push(job.runners.clone());
-        self.folders.extend(job.warm.clone());
+        self.recipes.extend(job.recipe.clone());
     }
 }
 
@@ -47,16 +47,16 @@ impl Engine {
         waiting.sort_by_key(|(purpose, _)| *purpose);
         let began = Instant::now();
         for (purpose, known) in waiting.into_iter().take_while(|_| began.elapsed() < TURN) {
-            if known.warm.as_ref().is_some_and(|folder| held.folders.contains(folder)) {
+            if known.recipe.as_ref().is_some_and(|recipe| held.recipes.contains(recipe)) {
                 continue;
             }
             let mut job = known.clone();
             match self.offer(&mut job, purpose, &held, now)? {
-                Err(Refusal::Never(reason)) => job.fault(Ending::Hopeless, reason, now),
-                Err(Refusal::NotNow(reason)) if self.is_overdue(&job, now) => {
-                    job.fault(Ending::Hopeless, reason, now);
+                Some(Refusal::Never(reason)) => job.fault(JobEnd::Fatal, reason, now),
+                Some(Refusal::NotNow(reason)) if self.is_overdue(&job, now) => {
+                    job.fault(JobEnd::Fatal, reason, now);
                 }
-                Err(Refusal::NotNow(_)) | Ok(()) => {}
+                Some(Refusal::NotNow(_)) | None => {}
             }
             if matches!(job.phase, Phase::Submitted(_)) {
                 held.add(&job);
@@ -68,36 +68,36 @@ impl Engine {
         Ok(())
     }
 
-    /// Submits the job, unless it has to wait.
+    /// Submits the job, unless it has to wait or the fleet refuses.
     fn offer(
         &mut self,
         job: &mut Job,
         purpose: Purpose,
         held: &Held,
         now: DateTime<Utc>,
-    ) -> Result<std::result::Result<(), Refusal>> {
+    ) -> Result<Option<Refusal>> {
         let offer = match self.executor.offer(&job.demand) {
             Ok(offer) => offer,
             Err(refusal) => {
                 job.offered.get_or_insert(now);
-                return Ok(Err(refusal));
+                return Ok(Some(refusal));
             }
         };
         let mut sick = if job.demand.gpu.is_some() { self.history.quarantined()? } else { vec![] };
         sick.retain(|entry| offer.runners.iter().any(|runner| runner.name == entry.runner));
         if offer.runners.len() - sick.len() < offer.runners_per_job {
-            return Ok(Err(self.await_recovery(job, sick, now)?));
+            return Ok(Some(self.await_recovery(job, sick, now)?));
         }
         let (usable, barred) = choose(&offer, &sick, &job.avoid);
         let Some(runners) = self.executor.place(&job.demand, &usable, &held.runners) else {
-            return Ok(Ok(()));
+            return Ok(None);
         };
         job.offered.get_or_insert(now);
         job.runners = runners;
         job.phase = Phase::Submitted(Submission::Unconfirmed);
         self.history.save_job(job)?;
         let submitted = self.executor.submit(&Order {
-            ticket: self.layout.ticket(job.id()),
+            handle: self.layout.handle(job.id()),
             kind: job.report.kind,
             demand: &job.demand,
             purpose,
@@ -107,7 +107,7 @@ impl Engine {
         if submitted.is_ok() {
             job.phase = Phase::Submitted(Submission::Confirmed);
         }
-        Ok(submitted)
+        Ok(submitted.err())
     }
 
     /// Checks the runners that stand between a job and the fleet once more, before giving it up.

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 
 use super::layout::Layout;
+use super::pins::Pins;
 use super::{GateError, Progress, Result, RunId, RunSpec, Status, summary};
 use crate::fleet::{self, Check, Executor, FleetConfig};
-use crate::history::{Ending, History, Job, Phase, RunRow};
+use crate::history::{History, Job, JobEnd, Phase, RunRow};
 use crate::verdict::{JobState, Report, Scope, Waiver};
 
 pub(super) struct Engine {
@@ -29,17 +30,13 @@ pub(super) struct Engine {
 impl Engine {
     pub fn open(config: FleetConfig, state: &Path, program: PathBuf) -> Result<Self> {
         let history = History::open(state)?;
-        let work = match &config.slurm {
-            Some(slurm) => slurm.shared.join(history.instance()?),
-            None => state.join("work"),
-        };
+        let work = config.work_folder(state, &history.instance()?);
         let work = std::path::absolute(&work).map_err(GateError::at(&work))?;
         if work.to_str().is_none() {
             return Err(GateError::at(&work)(std::io::Error::other("the path is not UTF-8")));
         }
         history.set_work_folder(&work)?;
-        let program =
-            config.slurm.as_ref().and_then(|slurm| slurm.program.clone()).unwrap_or(program);
+        let program = config.program(program);
         let executor = fleet::executor(&config, &program);
         Ok(Self {
             config,
@@ -52,13 +49,16 @@ impl Engine {
         })
     }
 
-    pub fn start(&mut self, spec: &RunSpec, now: DateTime<Utc>) -> Result<()> {
+    pub fn start(&mut self, spec: &RunSpec, pins: &Pins, now: DateTime<Utc>) -> Result<()> {
         let subject = |spec: &RunSpec| {
             let about = (spec.repository.clone(), spec.head.tree, spec.base_tree());
             (about, Scope::of(&spec.plan), spec.is_fresh(), spec.trust.clone())
         };
         match self.history.spec(&spec.id)? {
-            None => self.history.add_run(spec, now)?,
+            None => self.history.atomically(|| {
+                self.history.add_run(spec, now)?;
+                self.history.add_decision(&spec.id, Pins::STEP, pins)
+            })?,
             Some(known) if subject(&known) == subject(spec) => {}
             Some(_) => return Err(GateError::IdTaken(spec.id.clone())),
         }
@@ -124,7 +124,7 @@ impl Engine {
 
     pub fn cancel(&mut self, id: &RunId, now: DateTime<Utc>) -> Result<()> {
         if let (None, Some(spec)) = (self.history.report(id)?, self.history.spec(id)?) {
-            self.history.atomically(|| self.charge_unjudged_failures(&spec, now))?;
+            self.history.atomically(|| self.keep_unjudged_failures(&spec, now))?;
             self.finish(&spec, true, now)?;
         }
         Ok(())
@@ -133,11 +133,11 @@ impl Engine {
     fn finish(&mut self, spec: &RunSpec, cancelled: bool, now: DateTime<Utc>) -> Result<Report> {
         let mut jobs = self.history.jobs(&spec.id)?;
         let submitted = jobs.iter().filter(|job| matches!(job.phase, Phase::Submitted(_)));
-        let tickets: Vec<_> = submitted.map(|job| self.layout.ticket(job.id())).collect();
-        self.executor.cancel(&tickets);
+        let handles: Vec<_> = submitted.map(|job| self.layout.handle(job.id())).collect();
+        self.executor.cancel(&handles);
         let report = self.history.atomically(|| {
             for job in jobs.iter_mut().filter(|job| job.is_live()) {
-                job.end(Ending::Hopeless, JobState::Cancelled, now);
+                job.end(JobEnd::Fatal, JobState::Cancelled, now);
                 self.history.save_job(job)?;
             }
             let RunRow { admitted, waivers, .. } = self.history.run(&spec.id)?;
@@ -182,13 +182,13 @@ impl Engine {
 }
 
 impl Job {
-    pub(super) fn end(&mut self, ending: Ending, state: JobState, now: DateTime<Utc>) {
+    pub(super) fn end(&mut self, ending: JobEnd, state: JobState, now: DateTime<Utc>) {
         self.phase = Phase::Ended(ending);
         self.report.state = state;
         self.report.finished.get_or_insert(now);
     }
 
-    pub(super) fn fault(&mut self, ending: Ending, reason: impl ToString, now: DateTime<Utc>) {
+    pub(super) fn fault(&mut self, ending: JobEnd, reason: impl ToString, now: DateTime<Utc>) {
         self.end(ending, JobState::Faulted, now);
         self.report.fault = Some(reason.to_string());
     }

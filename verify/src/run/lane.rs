@@ -5,14 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::Result;
-use super::replay::{Build, Halt, LaneRun, Replay, Side, Step};
-use super::select::{self, Audits, Candidate, Choice, Prospect};
-use super::testing::Batch;
-use crate::digest;
-use crate::history::{Proof, before};
+use super::baseline::Head;
+use super::batch::{Batch, Entangled};
+use super::build::Build;
+use super::replay::{Flow, Halt, LaneRun, Replay};
+use super::select::{self, Candidate, Choice, Prospect, SpotChecks};
+use super::testing::regrouped;
+use crate::digest::digest;
+use crate::history::{Owner, Pass, Proof, TestedWith};
 use crate::job::ListedTest;
-use crate::triage::{self, BrokenBuild, Charge, Evidence, Findings, Seen, TreeResults};
-use crate::verdict::{Class, Effect, Hardware, Subject, TestCounts};
+use crate::triage::{
+    self, BrokenBuild, Evidence, Findings, MovedLines, PriorFailure, Seen, Tip, TreeResults,
+};
+use crate::verdict::{Class, Effect, Subject};
 
 /// How often a test that is known to be flaky is tried after its first failure.
 const FLAKY_RETRIES: u32 = 2;
@@ -20,255 +25,261 @@ const FLAKY_RETRIES: u32 = 2;
 #[derive(Serialize, Deserialize)]
 struct Selected {
     choice: Choice,
-    /// What the reused tests passed on.
-    hardware: BTreeSet<Hardware>,
+    /// Of the reused tests.
+    passes: BTreeMap<String, Pass>,
 }
 
 impl LaneRun<'_> {
     /// Stores the lane's findings if it gets to the end.
     pub fn play(&self) -> Result<()> {
         let Replay { history, spec, now, .. } = self.run;
-        let proof = match self.decide("carried", || self.carried())? {
+        let proof = match self.decide("carried over", || self.carried())? {
             Some(proof) => proof,
-            None => Proof {
-                findings: match self.verify() {
-                    Ok(findings) => findings,
-                    Err(Halt::Gap(reason)) => Findings::gap(self.lane, reason),
+            None => {
+                let (findings, setting) = match self.verify() {
+                    Ok(verified) => verified,
+                    Err(Halt::Gap(reason)) => (Findings::gap(self.lane, reason), String::new()),
                     Err(Halt::Waiting) => return Ok(()),
                     Err(Halt::Error(error)) => return Err(error),
-                },
-                base: spec.base_tree(),
-                already_failing_blocks: spec.plan.rules.already_failing_blocks,
-                at: *now,
-            },
+                };
+                let already_failing_blocks = spec.plan.rules.already_failing_blocks;
+                Proof {
+                    findings,
+                    base: spec.base_tree(),
+                    already_failing_blocks,
+                    setting,
+                    at: *now,
+                }
+            }
         };
         history.add_proof(&spec.id, &self.key, spec.head.tree, &proof)
     }
 
-    /// An earlier pass of this lane on this tree, if it answers all that this run asks.
-    fn carried(&self) -> Result<Option<Proof>> {
-        let Replay { history, spec, row, .. } = self.run;
-        let Some((run, mut proof)) = history.latest_proof(&self.key, spec.head.tree)? else {
-            return Ok(None);
-        };
-        let (rules, Findings { lane, failures, .. }) = (&spec.plan.rules, &proof.findings);
-        let current = rules.reuse && proof.at > self.run.reuse_since();
-        // An excuse holds only against the tip and the policy that gave it.
-        let same_question = proof.base == spec.base_tree()
-            && proof.already_failing_blocks == rules.already_failing_blocks;
-        let named = |test: &String| failures.iter().any(|failure| failure.subject.name() == test);
-        // It may rest on a pass that an audit has since shown not to hold.
-        let doubted = lane.tests.reused > 0 && history.has_banned_since(&self.key, proof.at)?;
-        let answers = !spec.is_fresh()
-            && !doubted
-            && (current || spec.previous.as_ref() == Some(&run))
-            && (same_question || spec.base.is_none() && failures.is_empty())
-            && lane.passes(failures, &row.waivers)
-            && self.charges()?.keys().all(named);
-        if !answers {
-            return Ok(None);
-        }
-        let Findings { lane, audit_gpu_seconds, .. } = &mut proof.findings;
-        let TestCounts { failed, skipped, .. } = lane.tests;
-        lane.tests = TestCounts {
-            run: 0,
-            reused: lane.tests.passed(),
-            failed,
-            skipped,
-            audited: 0,
-            failed_earlier: failed,
-        };
-        lane.advisory = self.lane.advisory;
-        lane.carried_from.get_or_insert(run);
-        *audit_gpu_seconds = 0.0;
-        Ok(Some(proof))
-    }
-
-    fn verify(&self) -> Step<Findings> {
+    /// Returns the setting of the head's build too.
+    fn verify(&self) -> Flow<(Findings, String)> {
         if let Some(reason) = self.decide("refused", || Ok(self.offer.clone().err()))? {
             return Err(Halt::Gap(reason));
         }
-        self.order_tip_first()?;
-        let build = self.build(Side::Head, &self.run.spec.head, 1)?;
+        let build = self.build_head()?;
         let mut evidence = Evidence::default();
         if !self.lane.build_only && build.has_snapshot() {
-            evidence.charges = self.decide("charges", || self.charges())?;
+            evidence.prior_failures = self.decide("prior failures", || self.prior_failures())?;
             self.test_head(&build, &mut evidence)?;
-            evidence.tip = self.tip_results(&evidence)?;
+            evidence.tip = self.tip_results(&Head { build: &build, evidence: &evidence })?;
             self.retry_failures(&build, &mut evidence)?;
         }
         if let Some(failure) = build.failure().cloned() {
-            let tip = self.tip_build_failure()?;
-            let (log, stopped) = (build.log(), !build.has_snapshot());
-            evidence.build = Some(BrokenBuild { failure, log, stopped, tip });
+            evidence.build = Some(BrokenBuild {
+                failure,
+                log: build.log(),
+                tip: self.tip_build_failure(&build)?,
+            });
         }
-        self.keep_as_baseline(&evidence)?;
-        evidence.flaky = self.flaky()?;
+        if evidence.fails_on_both_sides() {
+            evidence.moved = self.moved_lines();
+        }
+        self.settle_near_misses(&build, &mut evidence)?;
+        self.keep_as_baseline(&build, &evidence)?;
+        evidence.flaky = self.flaky(&build, &evidence)?;
         let blocks = self.run.spec.plan.rules.already_failing_blocks;
         let findings = triage::findings(self.lane, &evidence, blocks);
-        self.settle(&findings, &evidence)?;
-        Ok(findings)
+        self.remember(&findings, &evidence)?;
+        Ok((findings, self.setting(&build.result.toolchain)))
     }
 
-    fn flaky(&self) -> Result<BTreeSet<String>> {
-        let since = before(self.run.now, self.run.spec.plan.rules.flaky_window);
-        self.run.history.flaky(&self.key, since)
+    pub fn tested_with(&self, build: &Build, evidence: &Evidence) -> TestedWith {
+        let toolchain = digest(&(&build.result.toolchain, &evidence.hardware));
+        TestedWith { setting: self.setting(&toolchain), toolchain }
     }
 
-    fn charges(&self) -> Result<BTreeMap<String, Charge>> {
-        if self.run.spec.keeps_charges() {
-            self.run.history.charges(&self.key)
+    fn flaky(&self, build: &Build, evidence: &Evidence) -> Result<BTreeSet<String>> {
+        let toolchain = self.tested_with(build, evidence).toolchain;
+        self.run.history.flaky(&self.key, Some(&toolchain), self.run.flaky_since())
+    }
+
+    pub fn prior_failures(&self) -> Result<BTreeMap<String, PriorFailure>> {
+        if self.run.spec.keeps_failures() {
+            self.run.history.prior_failures(&self.key)
         } else {
             Ok([].into())
         }
     }
 
-    fn test_head(&self, build: &Build, evidence: &mut Evidence) -> Step<()> {
+    fn test_head(&self, build: &Build, evidence: &mut Evidence) -> Flow<()> {
         let listed = build.result.tests.as_ref();
         evidence.listed = listed.map(|tests| tests.iter().map(|test| test.name.clone()).collect());
         let Some(listed) = self.divisible(build) else {
-            let batch = self.run_whole("head", build)?;
+            let batch = self.run_whole("head tests", build)?;
             if batch.gaps.is_empty() {
                 evidence.listed = Some(batch.tests.keys().cloned().collect());
             }
             evidence.add(batch);
             return Ok(());
         };
-        let mut runnable = Vec::new();
+        let Selected { choice, passes } =
+            self.decide("head's choice", || self.select(build, listed, evidence))?;
+        let mut batch = Batch::default();
+        self.run_shards("head tests", build, choice.shards, &mut batch)?;
+        let checked = choice.spot_checked.iter().filter_map(|test| batch.gpu_seconds.get(test));
+        evidence.spot_check_gpu_seconds = checked.fold(0.0, |sum, seconds| sum + seconds);
+
+        let hardware: BTreeSet<_> =
+            passes.values().flat_map(|pass| pass.hardware.clone()).collect();
+        if self.hardware_here().is_some() || batch.hardware == hardware {
+            passes.into_iter().for_each(|(test, pass)| batch.leave_out(&test, pass.footprint));
+            (evidence.reused, evidence.spot_checked) = (choice.reused, choice.spot_checked);
+        } else if batch.gaps.is_empty() {
+            evidence.spot_check_gpu_seconds = 0.0;
+            let shards =
+                self.shards("head on new hardware", build, &choice.reused, &Entangled::new())?;
+            self.run_shards("head tests on new hardware", build, shards, &mut batch)?;
+        }
+        let batch = self.reunite("head", build, batch)?;
+        let entangled = batch.entangled();
+        if batch.gaps.is_empty() {
+            self.decide("entangled", || self.keep_entangled(&entangled))?;
+        }
+
+        evidence.add(batch);
+        // What another test did to one is no fault of its key.
+        evidence.spot_checked.retain(|test| !entangled.contains_key(test));
+        evidence.reused.retain(|test| !evidence.tests.contains_key(test));
+        evidence.hardware.extend(hardware.into_iter().filter(|_| !evidence.reused.is_empty()));
+        evidence
+            .tests
+            .extend(evidence.reused.iter().map(|test| (test.clone(), Seen::Passed.into())));
         for test in listed {
             if test.disabled {
                 evidence.tests.insert(test.name.clone(), Seen::Skipped("disabled".into()).into());
-            } else if !test.built && build.failure().is_some() {
+            } else if !test.built {
+                evidence.tests.remove(&test.name);
                 evidence.unbuilt.insert(test.name.clone());
-            } else {
-                runnable.push(test);
             }
         }
-        let Selected { mut choice, hardware } =
-            self.decide("head", || self.select(&runnable, &evidence.charges))?;
-        let batch = self.run_shards("head", build, choice.shards)?;
-        let audits = choice.audited.iter().filter_map(|test| batch.gpu_seconds.get(test));
-        evidence.audit_gpu_seconds = audits.fold(0.0, |sum, seconds| sum + seconds);
-        let vouched_for = self.knows_hardware() || batch.hardware == hardware;
-        evidence.add(batch);
-        choice.reused.retain(|test| !evidence.tests.contains_key(test));
-        if vouched_for {
-            evidence
-                .tests
-                .extend(choice.reused.iter().map(|test| (test.clone(), Seen::Passed.into())));
-            evidence.hardware.extend(hardware.into_iter().filter(|_| !choice.reused.is_empty()));
-            (evidence.reused, evidence.audited) = (choice.reused, choice.audited);
-        } else if evidence.gaps.is_empty() {
-            evidence.audit_gpu_seconds = 0.0;
-            evidence.add(self.run_named("head on new hardware", build, &choice.reused)?);
-        }
+        evidence.entangled = entangled;
         Ok(())
     }
 
-    /// A cluster's GPU model and driver show only in the results of its jobs.
-    fn knows_hardware(&self) -> bool {
-        self.lane.gpu.is_none() || self.run.config.slurm.is_none()
+    fn keep_entangled(&self, entangled: &Entangled) -> Result<()> {
+        if self.key.owner != Owner::Everybody {
+            return Ok(());
+        }
+        let mut stats = self.run.history.lane_stats(&self.key)?;
+        stats.entangled.clone_from(entangled);
+        self.run.history.set_lane_stats(&self.key, &stats, self.run.now)
     }
 
     fn select(
         &self,
-        tests: &[&ListedTest],
-        charges: &BTreeMap<String, Charge>,
+        build: &Build,
+        listed: &[ListedTest],
+        evidence: &Evidence,
     ) -> Result<Selected> {
         let Replay { history, spec, .. } = self.run;
-        let habits = history.habits(&self.key)?;
-        let present = match &self.offer {
-            Ok(offer) if self.knows_hardware() => offer.hardware.clone().unwrap_or_default(),
-            _ => habits.hardware,
-        };
-        let (flaky, banned) = (self.flaky()?, history.reuse_bans(&self.key)?);
-        let allowed = spec.plan.rules.reuse && !spec.is_fresh();
-        let (mut candidates, mut hardware) = (Vec::new(), BTreeSet::new());
-        for &test in tests {
-            let name = &test.name;
-            let prospect = match &test.key {
-                _ if charges.contains_key(name) => Prospect::Charged,
-                None => Prospect::Unknown,
-                Some(key) => {
-                    let passes = history.passes(&self.key, (name, key), self.run.reuse_since())?;
-                    match passes.into_iter().find(|passed_on| passed_on.is_subset(&present)) {
-                        None => Prospect::Changed,
-                        Some(_) if !allowed || flaky.contains(name) || banned.contains(name) => {
-                            Prospect::Unchanged
-                        }
-                        Some(passed_on) => {
-                            hardware.extend(passed_on);
-                            Prospect::Reusable
-                        }
-                    }
-                }
-            };
-            candidates.push(Candidate {
-                test,
-                prospect,
-                seconds: habits.seconds.get(name).copied(),
-            });
-        }
-        // Lanes must not all audit the same tests.
+        let stats = history.lane_stats(&self.key)?;
+        let listed = regrouped(listed, &stats.entangled);
+        let tests: Vec<_> = listed.iter().filter(|test| test.built && !test.disabled).collect();
+        let (prospects, mut passes) = self.prospects(build, &tests)?;
+        let candidates = tests.into_iter().zip(prospects).map(|(test, prospect)| {
+            let has_failed = evidence.prior_failures.contains_key(&test.name);
+            let prospect = if has_failed { Prospect::FailedBefore } else { prospect };
+            Candidate { test, prospect, seconds: stats.seconds.get(&test.name).copied() }
+        });
+        // Lanes must not all check the same tests.
         let seed = digest(&(spec.seed, &self.lane.name));
-        let audits = Audits {
+        let spot_checks = SpotChecks {
             share: spec.plan.rules.audit_share.get(),
             seed: u64::from_str_radix(&seed[..16], 16).unwrap_or(spec.seed),
-            needs_a_job: !self.knows_hardware(),
+            needs_a_job: self.hardware_here().is_none(),
         };
-        Ok(Selected { choice: select::choose(candidates, audits, self.sharding()), hardware })
+        let choice = select::choose(candidates.collect(), spot_checks, self.sharding());
+        passes.retain(|test, _| choice.reused.contains(test) || choice.spot_checked.contains(test));
+        Ok(Selected { choice, passes })
     }
 
     /// A pass on retry helps only a test that is known to be flaky, so others are not retried. A
     /// landed tree gets one retry of everything, which is how flaky tests become known.
-    fn retry_failures(&self, build: &Build, evidence: &mut Evidence) -> Step<()> {
+    fn retry_failures(&self, build: &Build, evidence: &mut Evidence) -> Flow<()> {
         for round in 1..=FLAKY_RETRIES {
-            let step = format!("head again {round}");
-            let again = self.decide(&format!("{step} for"), || {
-                let (flaky, all) = (self.flaky()?, round == 1 && self.run.spec.is_landed());
+            let step = format!("head's retry {round}");
+            let again = self.decide(&step, || {
+                let (flaky, all) =
+                    (self.flaky(build, evidence)?, round == 1 && self.run.spec.is_landed());
                 let failed = evidence.tests.iter().filter(|(name, test)| {
                     matches!(test.seen, Seen::Failed(_)) && (all || flaky.contains(*name))
                 });
                 Ok(failed.map(|(name, _)| name.clone()).collect())
             })?;
-            self.retry(&step, build, &again, &mut evidence.tests)?;
+            self.retry(&step, build, (&again, &evidence.entangled), &mut evidence.tests)?;
         }
         Ok(())
     }
 
+    fn moved_lines(&self) -> MovedLines {
+        let (head, tip) = (&self.run.spec.head, self.run.spec.base.as_ref());
+        // Without the diff no line number is explained, which errs towards blocking.
+        tip.and_then(|tip| MovedLines::between(&tip.source(), &head.source()).ok())
+            .unwrap_or_default()
+    }
+
+    /// Two runs of the tip can agree on a timing by chance. So a failure that differs from theirs
+    /// only in numbers is run once more on each side.
+    fn settle_near_misses(&self, build: &Build, evidence: &mut Evidence) -> Flow<()> {
+        let near = evidence.near_misses();
+        if near.is_empty() {
+            return Ok(());
+        }
+        let more = match self.tip_once_more(&Head { build, evidence }, &near) {
+            Ok(batch) => batch.tests,
+            Err(halt) => halt.into_gap().map(|_| BTreeMap::new())?,
+        };
+        if let Tip::Known(results) = &mut evidence.tip {
+            more.into_iter().for_each(|(test, again)| results.add_repeat(test, again.seen));
+        }
+        let near = evidence.near_misses();
+        self.retry("head once more", build, (&near, &evidence.entangled), &mut evidence.tests)
+    }
+
     /// The head's tree may be the tip tomorrow. Its failures count only once it has landed: until
     /// then they would excuse themselves.
-    fn keep_as_baseline(&self, evidence: &Evidence) -> Result<()> {
+    fn keep_as_baseline(&self, build: &Build, evidence: &Evidence) -> Result<()> {
         let Replay { history, spec, now, .. } = self.run;
         let whole = evidence.build.is_none() && evidence.gaps.is_empty();
-        if !whole || !self.key.owner.is_empty() || self.lane.build_only {
+        if !whole || self.key.owner != Owner::Everybody || self.lane.build_only {
             return Ok(());
         }
         let kept = evidence.tests.iter().filter(|(name, test)| {
-            let clean = test.seen.failure().is_none() && !evidence.charges.contains_key(*name);
+            let clean =
+                test.seen.failure().is_none() && !evidence.prior_failures.contains_key(*name);
             spec.is_landed() || clean
         });
         let results = TreeResults::new(evidence.listed.clone(), kept);
-        history.add_baseline(&self.key, spec.head.tree, results, *now)
+        history.add_baseline(
+            &self.key,
+            (spec.head.tree, &self.tested_with(build, evidence)),
+            results,
+            *now,
+        )
     }
 
     /// Stores what later runs must hold against this change, and against reuse.
-    fn settle(&self, findings: &Findings, evidence: &Evidence) -> Result<()> {
+    fn remember(&self, findings: &Findings, evidence: &Evidence) -> Result<()> {
         let Replay { history, now, .. } = self.run;
         for failure in &findings.failures {
             let Subject::Test(test) = &failure.subject else { continue };
             if failure.class == Class::AuditDisagreement {
-                tracing::error!(lane = %self.lane.name, test, "an audit disagrees with a reused pass");
+                tracing::error!(lane = %self.lane.name, test, "a spot check disagrees with a reused pass");
                 history.ban_reuse(&self.key, test, *now)?;
             }
             let seen_now = evidence.tests.get(test).and_then(|test| test.seen.failure());
-            let shown = seen_now.or(evidence.charges.get(test).map(|charge| &charge.failure));
+            let shown = seen_now.or(evidence.prior_failures.get(test).map(|prior| &prior.failure));
             if failure.effect == Effect::Excused || failure.class == Class::AlreadyFailing {
-                history.drop_charge(&self.key, test)?;
-            } else if let Some(shown) = shown.filter(|_| self.run.spec.keeps_charges()) {
+                history.drop_prior_failure(&self.key, test)?;
+            } else if let Some(shown) = shown.filter(|_| self.run.spec.keeps_failures()) {
                 let proven = failure.class == Class::Regression;
-                let charge = Charge { failure: shown.clone(), log: failure.log.clone(), proven };
-                history.add_charge(&self.key, test, &charge, *now)?;
+                let prior =
+                    PriorFailure { failure: shown.clone(), log: failure.log.clone(), proven };
+                history.add_prior_failure(&self.key, test, &prior, *now)?;
             }
         }
         Ok(())

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::digest;
-use crate::fleet::Ticket;
+use crate::digest::digest;
+use crate::fleet::JobHandle;
 use crate::job::JobFolder;
 use crate::verdict::JobId;
 
@@ -24,8 +24,8 @@ impl Layout {
         JobFolder::new(self.0.join(JOBS).join(job.as_str()))
     }
 
-    pub fn ticket(&self, job: &JobId) -> Ticket {
-        Ticket { id: job.clone(), folder: self.job(job) }
+    pub fn handle(&self, job: &JobId) -> JobHandle {
+        JobHandle { id: job.clone(), folder: self.job(job) }
     }
 
     pub fn compiler_cache(&self, repository: &str) -> PathBuf {
@@ -47,7 +47,7 @@ pub(super) fn snapshot_name(build: &JobId) -> String {
     format!("{SNAPSHOTS}/{build}")
 }
 
-/// One level down, so that a build's lock and throw-away copies are evicted with it.
+/// One level down, so that its lock is evicted with it.
 pub(super) fn warm_in(build_folder: &Path) -> PathBuf {
     build_folder.join("warm")
 }

@@ -6,22 +6,23 @@
 //! made, so a replay goes the same way and a restart is nothing special.
 
 mod baseline;
+mod batch;
+mod build;
 mod dispatch;
 mod engine;
 mod lane;
 mod layout;
 mod observe;
+mod pins;
 mod records;
 mod replay;
 mod retention;
-mod rules;
+mod reuse;
 mod select;
-mod spec;
 mod summary;
 mod testing;
 
 use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -29,39 +30,18 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 
 use engine::Engine;
+use pins::Pins;
 pub use records::Records;
-pub use rules::{Rules, Share};
-pub use spec::{Progress, Purpose, Regression, Revision, RunId, RunSpec, Status, Trust};
 
+pub use crate::error::GateError;
 use crate::fleet::{Check, FleetConfig};
 pub use crate::history::{ActiveRun, FlakyTest};
-use crate::job::FolderError;
+pub use crate::id::RunId;
+pub use crate::matrix::rules::{Rules, Share};
+pub use crate::request::{Progress, Purpose, Regression, Revision, RunSpec, Status, Trust};
 use crate::verdict::Waiver;
 
 type Result<T> = std::result::Result<T, GateError>;
-
-/// A fault of the gate's own. What goes wrong in a job or the fleet is part of the report.
-#[derive(Debug, thiserror::Error)]
-pub enum GateError {
-    #[error("the gate has no run {0}")]
-    UnknownRun(RunId),
-    #[error("the gate's run {0} is about something else; give each attempt an id of its own")]
-    IdTaken(RunId),
-    #[error("{} was written by a newer Stablehand; run that version or a later one", .0.display())]
-    NewerDatabase(PathBuf),
-    #[error("the gate's database failed: {0}")]
-    Database(#[from] rusqlite::Error),
-    #[error("the gate's database could not be brought up to date: {0}")]
-    Migration(#[from] rusqlite_migration::Error),
-    #[error(transparent)]
-    File(#[from] FolderError),
-}
-
-impl GateError {
-    pub(crate) fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| FolderError { path: path.to_owned(), source }.into()
-    }
-}
 
 /// Shared between threads. Every call may touch the disk, but none waits for a job.
 pub struct Gate {
@@ -85,7 +65,10 @@ impl Gate {
 
     /// Records a run. Starting the same one again changes nothing.
     pub fn start(&self, spec: &RunSpec, now: DateTime<Utc>) -> Result<()> {
-        self.in_turn(|engine| engine.start(spec, now))
+        // Not in turn, since a registry may be slow to answer.
+        let is_new = self.records.plan(&spec.id)?.is_none();
+        let pins = if is_new { Pins::take(spec) } else { Pins::default() };
+        self.in_turn(|engine| engine.start(spec, &pins, now))
     }
 
     /// Does what can be done now. Call it until the run is done, or cancel the run.
@@ -108,6 +91,12 @@ impl Gate {
         self.in_turn(|engine| engine.prune(keep, now))
     }
 
+    /// Lets the passes of a test that a spot check caught out be reused again. Returns whether it
+    /// was banned.
+    pub fn lift_reuse_ban(&self, repository: &str, test: &str) -> Result<bool> {
+        self.in_turn(|engine| engine.history.lift_reuse_ban(repository, test))
+    }
+
     /// Checks the work folder, and this machine's devices and sandbox or the cluster's nodes.
     pub fn check(&self) -> Vec<Check> {
         self.engine.lock().unwrap_or_else(PoisonError::into_inner).check()
@@ -123,5 +112,28 @@ impl Gate {
         let lock = File::create(&self.lock).map_err(GateError::at(&self.lock))?;
         lock.lock().map_err(GateError::at(&self.lock))?;
         work(&mut engine)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::verdict::Verdict;
+
+    #[test]
+    fn the_runs_in_a_database_of_the_first_schema_can_be_read_and_ended() {
+        let state = tempfile::tempdir().unwrap();
+        let filled = rusqlite::Connection::open(state.path().join("gate.sqlite")).unwrap();
+        filled.execute_batch(include_str!("../history/filled-1.sql")).unwrap();
+
+        let gate = Gate::open(FleetConfig::default(), state.path(), Path::new("unused")).unwrap();
+        let records = gate.records();
+        let judged = records.report(&"judged".into()).unwrap().unwrap();
+        assert_eq!((judged.verdict, judged.waivers.len()), (Verdict::Fail, 1));
+        assert_eq!(records.flaky_tests(DateTime::UNIX_EPOCH).unwrap()[0].test, "shaky");
+        assert!(records.runners().unwrap()[0].quarantined.is_some());
+        let unfinished = &records.queue().unwrap()[0].id;
+        gate.cancel(unfinished, Utc::now()).unwrap();
+        assert_eq!(records.report(unfinished).unwrap().unwrap().verdict, Verdict::Incomplete);
     }
 }

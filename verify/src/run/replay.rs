@@ -2,24 +2,25 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::build::Build;
 use super::engine::Engine;
-use super::layout::{self, BUILDS, Layout};
-use super::{GateError, Result, Revision, RunSpec};
-use crate::digest;
+use super::layout::{self, Layout};
+use super::pins::Pins;
+use super::{GateError, Result, RunSpec};
+use crate::digest::digest;
 use crate::fleet::{Demand, FleetConfig, Offer, Refusal};
-use crate::history::{Ending, History, Job, LaneKey, Phase, RunRow, before};
-use crate::job::{
-    self, BuildResult, BuildSpec, BuildStatus, JobSpec, Outcome, Selection, TestResult, TestSpec,
-    Work,
-};
+use crate::history::{History, Job, JobEnd, LaneKey, Phase, RunRow, before};
+use crate::job::{JobSpec, Outcome, Selection, TestResult, TestSpec, Work};
 use crate::matrix::Lane;
-use crate::verdict::{JobId, JobKind, JobReport, JobState, LogRef};
+use crate::suite::Suite;
+use crate::verdict::{JobId, JobKind, JobReport, JobState};
 
 /// Why a lane's procedure stopped.
 pub(super) enum Halt {
@@ -36,43 +37,31 @@ impl From<GateError> for Halt {
     }
 }
 
-pub(super) type Step<T> = std::result::Result<T, Halt>;
+pub(super) type Flow<T> = std::result::Result<T, Halt>;
 
-/// For a step that the procedure can do without.
-pub(super) fn or_gap<T>(step: Step<T>) -> Step<std::result::Result<T, String>> {
-    match step {
-        Ok(value) => Ok(Ok(value)),
-        Err(Halt::Gap(reason)) => Ok(Err(reason)),
-        Err(halt) => Err(halt),
+impl Halt {
+    /// For a step that the procedure can do without: why it has no answer. Any other halt goes on.
+    pub fn into_gap(self) -> Flow<String> {
+        match self {
+            Self::Gap(reason) => Ok(reason),
+            halt => Err(halt),
+        }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Side {
     Head,
     Tip,
 }
 
-pub(super) struct Build {
-    pub side: Side,
-    pub job: JobId,
-    pub result: BuildResult,
-}
-
-impl Build {
-    pub fn failure(&self) -> Option<&job::Failure> {
-        match &self.result.status {
-            BuildStatus::Complete => None,
-            BuildStatus::Partial(failure) | BuildStatus::Failed(failure) => Some(failure),
+impl Side {
+    /// Part of the names of stored steps.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Head => "head",
+            Self::Tip => "tip",
         }
-    }
-
-    pub fn has_snapshot(&self) -> bool {
-        !matches!(self.result.status, BuildStatus::Failed(_))
-    }
-
-    pub fn log(&self) -> LogRef {
-        LogRef { job: self.job.clone(), name: self.result.log.clone() }
     }
 }
 
@@ -83,10 +72,12 @@ pub(super) struct Replay<'a> {
     pub spec: &'a RunSpec,
     pub row: &'a RunRow,
     pub now: DateTime<Utc>,
-    program: &'a std::path::Path,
-    layout: &'a Layout,
+    pub pins: Pins,
+    program: &'a Path,
+    pub layout: &'a Layout,
     /// Hundreds of lanes can share a build, whose list of tests is worth reading only once.
-    builds: RefCell<HashMap<String, Rc<Build>>>,
+    pub builds: RefCell<HashMap<String, Rc<Build>>>,
+    pub toolchains: RefCell<HashMap<PathBuf, Option<String>>>,
 }
 
 /// One lane in such a pass.
@@ -110,17 +101,19 @@ impl Engine {
         let lanes =
             row.lanes_with_news(&spec.plan.lanes).filter(|lane| !finished.contains(&lane.name));
         let lanes: Vec<_> = lanes.map(|lane| (lane, self.offer_for(lane))).collect();
-        if lanes.iter().any(|(lane, _)| lane.gpu.is_some() || self.config.slurm.is_some())
+        if lanes.iter().any(|(lane, _)| lane.gpu.is_some() || !self.config.shares_our_files())
             && let Ok(runners) = self.executor.runners()
         {
             self.history.set_runners(&runners)?;
         }
         let Self { history, config, program, layout, .. } = &*self;
-        let builds = RefCell::default();
-        let run = Replay { history, config, spec, row, now, program, layout, builds };
+        let (builds, toolchains) = Default::default();
+        let pins = history.decision(&spec.id, Pins::STEP)?.unwrap_or_default();
+        let run =
+            Replay { history, config, spec, row, now, pins, program, layout, builds, toolchains };
         history.atomically(|| {
             for (lane, offer) in lanes {
-                let key = spec.key(lane, &config.host());
+                let key = LaneKey::new(spec, lane, &config.host());
                 LaneRun { run: &run, lane, key, offer }.play()?;
             }
             history.put_to_sleep(&spec.id)
@@ -144,7 +137,7 @@ fn demand(lane: &Lane, kind: JobKind) -> Demand {
 
 impl Replay<'_> {
     /// Returns what `choose` gave the first time that the run came this way.
-    fn decide<T: Serialize + DeserializeOwned>(
+    pub fn decide<T: Serialize + DeserializeOwned>(
         &self,
         step: &str,
         choose: impl FnOnce() -> Result<T>,
@@ -157,8 +150,12 @@ impl Replay<'_> {
         Ok(decision)
     }
 
-    fn job_id(&self, step: &str, attempt: u32) -> JobId {
+    pub fn job_id(&self, step: &str, attempt: u32) -> JobId {
         JobId(digest(&(&self.row.salt, step, attempt)))
+    }
+
+    pub fn flaky_since(&self) -> DateTime<Utc> {
+        before(self.now, self.spec.plan.rules.flaky_window)
     }
 
     /// The oldest result that may still be reused.
@@ -181,82 +178,16 @@ impl LaneRun<'_> {
         if side == Side::Head { self.key.clone() } else { self.key.shared() }
     }
 
-    /// `round` tells a second try at the same build from the first.
-    pub fn build(&self, side: Side, revision: &Revision, round: u32) -> Step<Rc<Build>> {
-        let Replay { history, spec, config, .. } = self.run;
-        let owner = self.key_of(side).owner;
-        let recipe = digest(&(&spec.repository, &self.lane.build, config.host(), revision.tree));
-        let step = format!("build {side:?} {round} {recipe}");
-        if let Some(build) = self.run.builds.borrow().get(&step) {
-            return Ok(build.clone());
+    /// The lane's image, as it was pinned when the run started.
+    pub fn image(&self) -> Flow<Option<&str>> {
+        let Some(name) = &self.lane.suite.image else { return Ok(None) };
+        match self.run.pins.images.get(name) {
+            Some(Err(reason)) => Err(Halt::Gap(reason.clone())),
+            pinned => Ok(Some(pinned.and_then(|it| it.as_ref().ok()).unwrap_or(name))),
         }
-        let (job, outcome) = match self.earlier_build(&step, &recipe, &owner)? {
-            Some(job) => (job.clone(), history.outcome(&job)?),
-            None => {
-                self.job(&step, side, JobKind::Build, |job| self.order_build(job, side, revision))?
-            }
-        };
-        let build = match outcome {
-            Some(Outcome::Built(result)) if result.tree == revision.tree => {
-                Build { side, job, result }
-            }
-            _ => return Err(Halt::Gap("the build's result is not about this tree".into())),
-        };
-        // A failure is not kept: a compiler that ran out of memory must not speak for the tree.
-        if build.failure().is_none()
-            && history.job(&build.job)?.is_some_and(|job| job.run == spec.id)
-        {
-            let keep = || history.add_build(&recipe, &owner, &build.job, self.run.now);
-            self.run.decide(&format!("{step} kept"), keep)?;
-        }
-        Ok(self.run.builds.borrow_mut().entry(step).or_insert(Rc::new(build)).clone())
     }
 
-    /// Another run's build of the same tree. Backports that start together all want the tip, so one
-    /// is taken for as long as our own has not been submitted.
-    fn earlier_build(&self, step: &str, recipe: &str, owner: &str) -> Result<Option<JobId>> {
-        let Replay { history, spec, layout, .. } = self.run;
-        if let Some(taken) = history.decision(&spec.id, step)? {
-            return Ok(Some(taken));
-        }
-        let own = self.run.job_id(step, 1);
-        if spec.is_fresh() || history.job(&own)?.is_some_and(|job| job.phase != Phase::Waiting) {
-            return Ok(None);
-        }
-        let earlier = history.build(recipe, owner, self.run.reuse_since())?;
-        let earlier = earlier.filter(|job| layout.path(&layout::snapshot_name(job)).exists());
-        if let Some(job) = &earlier {
-            history.drop_job(&own)?;
-            history.lease(&spec.id, &layout::snapshot_name(job))?;
-            history.add_decision(&spec.id, step, job)?;
-        }
-        Ok(earlier)
-    }
-
-    fn order_build(&self, job: &mut Job, side: Side, revision: &Revision) -> Step<Work> {
-        let Replay { history, spec, config, layout, .. } = self.run;
-        let mut source = revision.source();
-        if config.slurm.is_some() {
-            let store = layout::sources_name(&spec.repository);
-            history.lease(&spec.id, &store)?;
-            source = source.staged_in(&layout.path(&store)).map_err(|error| {
-                Halt::Gap(format!("the source could not be put in the shared folder: {error}"))
-            })?;
-        }
-        let folder = digest(&(&spec.repository, &spec.branch, &self.lane.build, config.host()));
-        let (folder, snapshot) = (format!("{BUILDS}/{folder}"), layout::snapshot_name(job.id()));
-        history.lease(&spec.id, &folder)?;
-        history.lease(&spec.id, &snapshot)?;
-        Ok(Work::Build(BuildSpec {
-            source,
-            warm: layout::warm_in(&layout.path(job.warm.insert(folder))),
-            throw_away: !self.key_of(side).owner.is_empty(),
-            compiler_cache: layout.compiler_cache(&spec.repository),
-            snapshot: layout.path(&snapshot),
-        }))
-    }
-
-    pub fn test(&self, step: &str, build: &Build, tests: &Selection) -> Step<(JobId, TestResult)> {
+    pub fn test(&self, step: &str, build: &Build, tests: &Selection) -> Flow<(JobId, TestResult)> {
         let step = format!("{} {step}", self.lane.name);
         let (job, outcome) = self.job(&step, build.side, JobKind::Test, |job| {
             Ok(Work::Test(TestSpec {
@@ -275,21 +206,23 @@ impl LaneRun<'_> {
     }
 
     /// The outcome of the job called `step`, which is ordered if it is new, and ordered again if the
-    /// fleet spoiled it.
-    fn job(
+    /// fleet was at fault.
+    pub fn job(
         &self,
         step: &str,
         side: Side,
         kind: JobKind,
-        order: impl FnOnce(&mut Job) -> Step<Work>,
-    ) -> Step<(JobId, Option<Outcome>)> {
+        order: impl FnOnce(&mut Job) -> Flow<Work>,
+    ) -> Flow<(JobId, Option<Outcome>)> {
         let Replay { history, config, layout, .. } = self.run;
         let (mut avoid, mut fault) = (Vec::new(), String::new());
         for attempt in 1..=config.attempts.get() {
             let id = self.run.job_id(step, attempt);
             let Some(job) = history.job(&id)? else {
                 let mut job = Job { avoid, ..self.new_job(id, side, kind, attempt) };
-                let (suite, launcher) = (self.lane.suite.clone(), self.lane.launcher.clone());
+                let suite =
+                    Suite { image: self.image()?.map(Into::into), ..self.lane.suite.clone() };
+                let launcher = self.lane.launcher.clone();
                 let spec = JobSpec { suite, launcher, host: config.host(), work: order(&mut job)? };
                 layout.job(job.id()).write_spec(&spec).map_err(GateError::from)?;
                 history.save_job(&job)?;
@@ -298,9 +231,9 @@ impl LaneRun<'_> {
             fault = job.report.fault.unwrap_or_default();
             match job.phase {
                 Phase::Waiting | Phase::Submitted(_) => return Err(Halt::Waiting),
-                Phase::Ended(Ending::Done) => return Ok((id.clone(), history.outcome(&id)?)),
-                Phase::Ended(Ending::Spoiled) => avoid.extend(job.runners),
-                Phase::Ended(Ending::Hopeless) => return Err(Halt::Gap(fault)),
+                Phase::Ended(JobEnd::Done) => return Ok((id.clone(), history.outcome(&id)?)),
+                Phase::Ended(JobEnd::Retryable) => avoid.extend(job.runners),
+                Phase::Ended(JobEnd::Fatal) => return Err(Halt::Gap(fault)),
             }
         }
         Err(Halt::Gap(format!("{fault} (tried {} times)", config.attempts)))
@@ -329,7 +262,8 @@ impl LaneRun<'_> {
             run: self.run.spec.id.clone(),
             report,
             demand,
-            warm: None,
+            recipe: None,
+            owner: self.key_of(side).owner,
             avoid: Vec::new(),
             offered: None,
             runners: Vec::new(),

@@ -58,7 +58,7 @@ impl Engine {
         self.shrink(|total| total / 2)
     }
 
-    /// Snapshots go first, since a warm folder can make one again in moments.
+    /// Snapshots go first: they lean on the other folders, and the compiler cache makes one again.
     fn shrink(&self, limit: impl FnOnce(u64) -> u64) -> Result<()> {
         let mut folders = self.folders()?;
         folders.sort_by_key(|folder| (!folder.name.starts_with(SNAPSHOTS), folder.used));
@@ -106,7 +106,7 @@ impl Engine {
     /// Returns whether the folder is gone. One that is in use stays.
     fn evict(&self, folder: &Folder) -> Result<bool> {
         let path = self.layout.path(&folder.name);
-        // A cancelled build may still be winding down in it.
+        // Whoever holds this lock is using the folder.
         let lock = File::options().write(true).open(warm_lock(&warm_in(&path))).ok();
         if folder.leased || lock.as_ref().is_some_and(|lock| lock.try_lock().is_err()) {
             return Ok(false);
@@ -122,7 +122,7 @@ impl Engine {
     }
 }
 
-/// A file that snapshots share counts towards each in part.
+/// A file with several names counts once.
 fn size(folder: &Path) -> u64 {
     let files = WalkDir::new(folder)
         .into_iter()

@@ -16,7 +16,7 @@ const SMALLEST_SHARD_SECONDS: f64 = 10.0;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Prospect {
     /// It failed under this change before.
-    Charged,
+    FailedBefore,
     /// It has not passed with these inputs.
     Changed,
     /// Its inputs are not all known.
@@ -39,7 +39,7 @@ impl Candidate<'_> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Audits {
+pub(super) struct SpotChecks {
     pub share: f64,
     pub seed: u64,
     /// Only a job can tell whether the hardware is still what the passes were on.
@@ -59,21 +59,25 @@ pub(super) struct Choice {
     pub shards: Vec<Vec<String>>,
     pub reused: BTreeSet<String>,
     /// These are in the shards too.
-    pub audited: BTreeSet<String>,
+    pub spot_checked: BTreeSet<String>,
 }
 
-pub(super) fn choose(candidates: Vec<Candidate>, audits: Audits, sharding: Sharding) -> Choice {
-    let mut random = fastrand::Rng::with_seed(audits.seed);
+pub(super) fn choose(
+    candidates: Vec<Candidate>,
+    spot_checks: SpotChecks,
+    sharding: Sharding,
+) -> Choice {
+    let mut random = fastrand::Rng::with_seed(spot_checks.seed);
     let (mut reused, mut run): (Vec<_>, Vec<_>) = candidates.into_iter().partition(|candidate| {
-        candidate.prospect == Prospect::Reusable && random.f64() >= audits.share
+        candidate.prospect == Prospect::Reusable && random.f64() >= spot_checks.share
     });
-    if run.is_empty() && audits.needs_a_job {
+    if run.is_empty() && spot_checks.needs_a_job {
         reused.sort_by(|a, b| b.seconds().total_cmp(&a.seconds()));
         run.extend(reused.pop());
     }
-    let audited = run.iter().filter(|candidate| candidate.prospect == Prospect::Reusable);
+    let spot_checked = run.iter().filter(|candidate| candidate.prospect == Prospect::Reusable);
     Choice {
-        audited: audited.map(|candidate| candidate.test.name.clone()).collect(),
+        spot_checked: spot_checked.map(|candidate| candidate.test.name.clone()).collect(),
         reused: reused.iter().map(|candidate| candidate.test.name.clone()).collect(),
         shards: shard(run, sharding),
     }
@@ -118,14 +122,14 @@ mod tests {
     use super::Prospect::*;
     use super::*;
 
-    const NO_AUDITS: Audits = Audits { share: 0.0, seed: 1, needs_a_job: false };
+    const NO_SPOT_CHECKS: SpotChecks = SpotChecks { share: 0.0, seed: 1, needs_a_job: false };
     const ONE_DEVICE: Sharding =
         Sharding { shard_time: Duration::from_secs(100), tests_at_once: 1, width: 1 };
 
     /// The tests are named by their position.
     fn chosen(
         rows: &[(Prospect, f64, Option<usize>)],
-        audits: Audits,
+        spot_checks: SpotChecks,
         sharding: Sharding,
     ) -> Choice {
         let listed = rows.iter().enumerate().map(|(index, &(_, _, group))| ListedTest {
@@ -141,42 +145,46 @@ mod tests {
             prospect,
             seconds: Some(seconds),
         });
-        choose(candidates.collect(), audits, sharding)
+        choose(candidates.collect(), spot_checks, sharding)
     }
 
     #[test]
     fn the_likeliest_to_fail_run_first() {
-        let rows = [Unchanged, Reusable, Unknown, Changed, Charged].map(|kind| (kind, 1.0, None));
-        assert_eq!(chosen(&rows, NO_AUDITS, ONE_DEVICE).shards, [["4", "3", "2", "0"]]);
+        let rows =
+            [Unchanged, Reusable, Unknown, Changed, FailedBefore].map(|kind| (kind, 1.0, None));
+        assert_eq!(chosen(&rows, NO_SPOT_CHECKS, ONE_DEVICE).shards, [["4", "3", "2", "0"]]);
     }
 
     #[test]
     fn shards_are_even_and_fill_the_devices() {
         let rows = [90.0, 50.0, 30.0, 10.0].map(|seconds| (Changed, seconds, None));
-        assert_eq!(chosen(&rows, NO_AUDITS, ONE_DEVICE).shards, [&["0"][..], &["1", "2", "3"]]);
-        let count = |rows, sharding| chosen(rows, NO_AUDITS, sharding).shards.len();
+        assert_eq!(
+            chosen(&rows, NO_SPOT_CHECKS, ONE_DEVICE).shards,
+            [&["0"][..], &["1", "2", "3"]]
+        );
+        let count = |rows, sharding| chosen(rows, NO_SPOT_CHECKS, sharding).shards.len();
         assert_eq!(count(&rows, Sharding { width: 3, ..ONE_DEVICE }), 3);
         assert_eq!(count(&rows, Sharding { tests_at_once: 2, ..ONE_DEVICE }), 1);
         assert_eq!(count(&[(Changed, 0.1, None); 8], Sharding { width: 8, ..ONE_DEVICE }), 1);
     }
 
     #[test]
-    fn audits_take_their_share_and_follow_the_seed() {
-        let audited = |seed| {
-            let audits = Audits { share: 0.1, seed, ..NO_AUDITS };
-            chosen(&[(Reusable, 1.0, None); 1000], audits, ONE_DEVICE).audited
+    fn spot_checks_take_their_share_and_follow_the_seed() {
+        let spot_checked = |seed| {
+            let spot_checks = SpotChecks { share: 0.1, seed, ..NO_SPOT_CHECKS };
+            chosen(&[(Reusable, 1.0, None); 1000], spot_checks, ONE_DEVICE).spot_checked
         };
-        assert!((70..130).contains(&audited(1).len()));
-        assert_eq!(audited(1), audited(1));
-        assert_ne!(audited(1), audited(2));
+        assert!((70..130).contains(&spot_checked(1).len()));
+        assert_eq!(spot_checked(1), spot_checked(1));
+        assert_ne!(spot_checked(1), spot_checked(2));
     }
 
     #[test]
-    fn the_shortest_test_runs_where_only_a_job_can_vouch_for_the_hardware() {
+    fn the_shortest_test_runs_where_only_a_job_can_tell_the_hardware() {
         let rows = [9.0, 1.0, 5.0].map(|seconds| (Reusable, seconds, None));
-        assert!(chosen(&rows, NO_AUDITS, ONE_DEVICE).shards.is_empty());
-        let audits = Audits { needs_a_job: true, ..NO_AUDITS };
-        assert_eq!(chosen(&rows, audits, ONE_DEVICE).shards, [["1"]]);
+        assert!(chosen(&rows, NO_SPOT_CHECKS, ONE_DEVICE).shards.is_empty());
+        let spot_checks = SpotChecks { needs_a_job: true, ..NO_SPOT_CHECKS };
+        assert_eq!(chosen(&rows, spot_checks, ONE_DEVICE).shards, [["1"]]);
     }
 
     proptest! {
@@ -191,7 +199,7 @@ mod tests {
             width in 0..9_usize,
         ) {
             let sharding = Sharding { shard_time: Duration::from_secs(shard_seconds), tests_at_once: 1, width };
-            let choice = chosen(&rows, Audits { share, ..NO_AUDITS }, sharding);
+            let choice = chosen(&rows, SpotChecks { share, ..NO_SPOT_CHECKS }, sharding);
             prop_assert!(choice.shards.iter().all(|shard| !shard.is_empty()));
             let mut shard_of_group = BTreeMap::new();
             for (index, (prospect, _, group)) in rows.iter().enumerate() {

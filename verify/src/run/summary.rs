@@ -7,10 +7,10 @@ use chrono::{DateTime, Utc};
 
 use super::engine::Engine;
 use super::{Regression, Result, Revision, RunSpec};
-use crate::history::{Ending, Job, Phase, RunRow, before};
+use crate::history::{Job, JobEnd, LaneKey, Phase, RunRow, before};
 use crate::job::{CacheHits, Outcome, TestOutcome, TestStatus};
 use crate::matrix::LaneName;
-use crate::triage::{Charge, Findings, Seen};
+use crate::triage::{Findings, PriorFailure, Seen};
 use crate::verdict::{
     Class, Effect, Failure, JobKind, JobReport, JobState, LogRef, Report, Scope, Subject,
     TestCounts, Tested, Verdict,
@@ -96,7 +96,7 @@ impl Engine {
             }
             let tests = match job.phase {
                 Phase::Submitted(_) => self.layout.job(job.id()).progress(),
-                Phase::Ended(Ending::Done) if *state == JobState::Failed => {
+                Phase::Ended(JobEnd::Done) if *state == JobState::Failed => {
                     let Some(Outcome::Tested(result)) = self.history.outcome(job.id())? else {
                         continue;
                     };
@@ -112,21 +112,17 @@ impl Engine {
     }
 
     /// Cancelling a run must not be a way to lose a failure.
-    pub(super) fn charge_unjudged_failures(
-        &self,
-        spec: &RunSpec,
-        now: DateTime<Utc>,
-    ) -> Result<()> {
+    pub(super) fn keep_unjudged_failures(&self, spec: &RunSpec, now: DateTime<Utc>) -> Result<()> {
         for (job, TestOutcome { name, status, log, .. }) in self.unjudged_failures(spec)? {
             if let (Some(lane), TestStatus::Failed(failure), true) =
-                (spec.plan.lane(&job.report.lane), status, spec.keeps_charges())
+                (spec.plan.lane(&job.report.lane), status, spec.keeps_failures())
             {
                 let log = log.map(|name| LogRef { job: job.report.id, name });
-                let charge = Charge { failure, log, proven: false };
-                self.history.add_charge(
-                    &spec.key(lane, &self.config.host()),
+                let prior = PriorFailure { failure, log, proven: false };
+                self.history.add_prior_failure(
+                    &LaneKey::new(spec, lane, &self.config.host()),
                     &name,
-                    &charge,
+                    &prior,
                     now,
                 )?;
             }
@@ -164,8 +160,8 @@ impl Engine {
                 continue;
             };
             if !past.contains_key(&lane.name) {
-                let key = spec.key(lane, &self.config.host());
-                let flaky = self.history.flaky(&key, flaky_since)?;
+                let key = LaneKey::new(spec, lane, &self.config.host());
+                let flaky = self.history.flaky(&key, None, flaky_since)?;
                 past.insert(&lane.name, (self.history.baseline(&key, tip)?, flaky));
             }
             let (on_tip, flaky) = &past[&lane.name];

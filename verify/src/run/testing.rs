@@ -1,65 +1,29 @@
 //! Runs a batch of one build's tests, and keeps what it teaches about them.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::Result;
-use super::replay::{Build, LaneRun, Step, or_gap};
+use super::batch::{Batch, Entangled};
+use super::build::Build;
+use super::replay::{Flow, LaneRun};
 use super::select::{self, Candidate, Prospect, Sharding};
-use crate::job::{ListedTest, Selection, TestOutcome, TestResult, TestStatus};
-use crate::triage::{Observation, Seen};
-use crate::verdict::{Hardware, JobId, LogRef};
+use crate::history::{Owner, Pass};
+use crate::job::{ListedTest, Selection, TestResult, TestStatus};
+use crate::suite::groups;
+use crate::triage::Observation;
+use crate::verdict::Hardware;
 
-#[derive(Default)]
-pub(super) struct Batch {
-    pub tests: BTreeMap<String, Observation>,
-    pub gaps: Vec<String>,
-    pub undeclared: BTreeMap<String, String>,
-    pub hardware: BTreeSet<Hardware>,
-    /// Each test's part of its job's GPU time.
-    pub gpu_seconds: HashMap<String, f64>,
-}
-
-impl Batch {
-    fn add(&mut self, job: &JobId, asked: &Selection, result: TestResult) {
-        self.gaps.extend(result.incomplete);
-        self.hardware.extend(result.devices.iter().map(Hardware::from));
-        let seconds: f64 = result.tests.iter().map(|test| test.seconds + f64::EPSILON).sum();
-        for TestOutcome { name, status, seconds: own, command, log, undeclared, .. } in result.tests
-        {
-            self.undeclared.extend(undeclared.map(|input| (name.clone(), input)));
-            let share = (own + f64::EPSILON) / seconds;
-            *self.gpu_seconds.entry(name.clone()).or_default() += result.gpu_seconds * share;
-            // Of two results under one name, the worse counts.
-            let seen = Seen::from(status);
-            if self.tests.get(&name).is_none_or(|other| severity(&other.seen) < severity(&seen)) {
-                let log = log.map(|name| LogRef { job: job.clone(), name });
-                self.tests.insert(name, Observation { log, command: Some(command), ..seen.into() });
-            }
-        }
-        if let Selection::Named(names) = asked {
-            self.expect(names);
-        }
-    }
-
-    pub fn expect<'a>(&mut self, names: impl IntoIterator<Item = &'a String>) {
-        if let Some(name) = names.into_iter().find(|name| !self.tests.contains_key(*name)) {
-            self.gaps.push(format!("{name} should have run, and has no result"));
-        }
-    }
-
-    pub fn failed(&self) -> impl Iterator<Item = &String> {
-        let failed = self.tests.iter().filter(|(_, test)| matches!(test.seen, Seen::Failed(_)));
-        failed.map(|(name, _)| name)
-    }
-}
-
-fn severity(seen: &Seen) -> u8 {
-    match seen {
-        Seen::Passed => 0,
-        Seen::Skipped(_) => 1,
-        Seen::NotRun(_) => 2,
-        Seen::Intermittent(_) | Seen::Failed(_) => 3,
-    }
+/// The build's tests, grouped also by what was seen to tie them.
+pub(super) fn regrouped(listed: &[ListedTest], entangled: &Entangled) -> Vec<ListedTest> {
+    let ties = listed.iter().map(|test| {
+        let seen = entangled.get(&test.name).map(|group| ("seen", *group));
+        test.group.map(|group| ("declared", group)).into_iter().chain(seen)
+    });
+    listed
+        .iter()
+        .zip(groups(ties))
+        .map(|(test, group)| ListedTest { group, ..test.clone() })
+        .collect()
 }
 
 impl LaneRun<'_> {
@@ -78,33 +42,61 @@ impl LaneRun<'_> {
         }
     }
 
-    pub fn run_named(&self, step: &str, build: &Build, names: &BTreeSet<String>) -> Step<Batch> {
-        if names.is_empty() {
-            return Ok(Batch::default());
+    /// Runs `names`, each beside the tests that it is tied to.
+    pub fn run_beside(
+        &self,
+        step: &str,
+        build: &Build,
+        names: &BTreeSet<String>,
+        entangled: &Entangled,
+    ) -> Flow<Batch> {
+        if !names.is_empty() && self.divisible(build).is_none() {
+            return self.run_whole(step, build);
         }
-        let Some(listed) = self.divisible(build) else {
-            let mut batch = self.run_whole(step, build)?;
-            batch.tests.retain(|name, _| names.contains(name));
-            batch.expect(names);
-            return Ok(batch);
-        };
-        let shards = self.decide(step, || {
-            let seconds = self.run.history.habits(&self.key)?.seconds;
-            let tests = listed.iter().filter(|test| names.contains(&test.name)).map(|test| {
-                let seconds = seconds.get(&test.name).copied();
-                Candidate { test, prospect: Prospect::Unknown, seconds }
+        let mut batch = Batch::default();
+        self.run_shards(step, build, self.shards(step, build, names, entangled)?, &mut batch)?;
+        Ok(batch)
+    }
+
+    pub fn shards(
+        &self,
+        step: &str,
+        build: &Build,
+        names: &BTreeSet<String>,
+        entangled: &Entangled,
+    ) -> Result<Vec<Vec<String>>> {
+        self.decide(&format!("{step}, shards"), || {
+            let listed = regrouped(self.divisible(build).unwrap_or_default(), entangled);
+            let is_named = |test: &&ListedTest| names.contains(&test.name);
+            let groups: HashSet<_> =
+                listed.iter().filter(is_named).filter_map(|it| it.group).collect();
+            let is_tied =
+                |test: &ListedTest| test.group.is_some_and(|group| groups.contains(&group));
+            let seconds = self.run.history.lane_stats(&self.key)?.seconds;
+            let tests = listed.iter().filter(|test| is_named(test) || is_tied(test)).map(|test| {
+                Candidate {
+                    test,
+                    prospect: Prospect::Unknown,
+                    seconds: seconds.get(&test.name).copied(),
+                }
             });
             Ok(select::shard(tests.collect(), self.sharding()))
-        })?;
-        self.run_shards(step, build, shards)
+        })
     }
 
-    pub fn run_shards(&self, step: &str, build: &Build, shards: Vec<Vec<String>>) -> Step<Batch> {
-        self.run_jobs(step, build, shards.into_iter().map(Selection::Named).collect())
+    pub fn run_shards(
+        &self,
+        step: &str,
+        build: &Build,
+        shards: Vec<Vec<String>>,
+        batch: &mut Batch,
+    ) -> Flow<()> {
+        self.run_jobs(step, build, shards.into_iter().map(Selection::Named).collect(), batch)
     }
 
-    pub fn run_whole(&self, step: &str, build: &Build) -> Step<Batch> {
-        let mut batch = self.run_jobs(step, build, vec![Selection::All])?;
+    pub fn run_whole(&self, step: &str, build: &Build) -> Flow<Batch> {
+        let mut batch = Batch::default();
+        self.run_jobs(step, build, vec![Selection::All], &mut batch)?;
         if batch.gaps.is_empty() {
             let listed = build.result.tests.iter().flatten();
             batch.expect(listed.map(|test| &test.name));
@@ -112,40 +104,56 @@ impl LaneRun<'_> {
         Ok(batch)
     }
 
-    fn run_jobs(&self, step: &str, build: &Build, jobs: Vec<Selection>) -> Step<Batch> {
+    /// Returns `batch` if one run of the whole suite would have gone as it did, or else such a run.
+    pub fn reunite(&self, side: &str, build: &Build, batch: Batch) -> Flow<Batch> {
+        if !batch.gaps.is_empty() || !batch.parts_entangled_tests() {
+            return Ok(batch);
+        }
+        let mut whole = self.run_whole(&format!("{side}'s tests together"), build)?;
+        let tied = [batch.entangled(), whole.entangled()];
+        // A second try must not hide the failure of a test that met no other.
+        for (name, first) in batch.tests {
+            if tied.iter().all(|tests| !tests.contains_key(&name)) {
+                whole.tests.entry(name).and_modify(|second| second.retried(first));
+            }
+        }
+        Ok(whole)
+    }
+
+    fn run_jobs(
+        &self,
+        step: &str,
+        build: &Build,
+        jobs: Vec<Selection>,
+        batch: &mut Batch,
+    ) -> Flow<()> {
         // Every job is asked for before any is waited for.
-        let ask = |(index, tests)| {
+        let ask = |(index, tests)| -> Flow<_> {
             let step = format!("{step} {index}");
             let (job, result) = self.test(&step, build, tests)?;
             self.decide(&format!("{step} learned"), || self.learn(build, &result))?;
             Ok((job, result))
         };
         let answers: Vec<_> = jobs.iter().enumerate().map(ask).collect();
-        let mut batch = Batch::default();
         for (tests, answer) in jobs.iter().zip(answers) {
-            match or_gap(answer)? {
+            match answer {
                 Ok((job, result)) => batch.add(&job, tests, result),
-                Err(gap) => batch.gaps.push(gap),
+                Err(halt) => batch.gaps.push(halt.into_gap()?),
             }
         }
-        Ok(batch)
+        Ok(())
     }
 
-    /// Runs `names` once more. A retry that the fleet loses leaves the failure standing.
+    /// Runs `names` once more. Those that run beside them are tried again too, and may fail this
+    /// time. A retry that the fleet loses leaves the failure standing.
     pub fn retry(
         &self,
         step: &str,
         build: &Build,
-        names: &BTreeSet<String>,
+        (names, entangled): (&BTreeSet<String>, &Entangled),
         tests: &mut BTreeMap<String, Observation>,
-    ) -> Step<()> {
-        // A suite that runs whole tries its other tests again too, and they may fail this time.
-        let batch = if names.is_empty() || self.divisible(build).is_some() {
-            self.run_named(step, build, names)?
-        } else {
-            self.run_whole(step, build)?
-        };
-        for (name, retry) in batch.tests {
+    ) -> Flow<()> {
+        for (name, retry) in self.run_beside(step, build, names, entangled)?.tests {
             tests.entry(name).and_modify(|first| first.retried(retry));
         }
         Ok(())
@@ -160,22 +168,25 @@ impl LaneRun<'_> {
             listed.filter_map(|test| Some((test.name.as_str(), test.key.as_ref()?))).collect();
         for test in &result.tests {
             let Some((&name, &key)) = keys.get_key_value(test.name.as_str()) else { continue };
-            match test.status {
-                TestStatus::Passed if test.reusable && result.incomplete.is_none() => {
-                    history.add_pass(&lane, (name, key), &hardware, now)?;
+            match (&test.status, &test.footprint) {
+                (TestStatus::Passed, Some(footprint))
+                    if test.reusable && result.incomplete.is_none() =>
+                {
+                    let pass = Pass { hardware: hardware.clone(), footprint: footprint.clone() };
+                    history.add_pass(&lane, (name, key), &pass, now)?;
                 }
-                TestStatus::Passed | TestStatus::NotRun(_) => {}
-                TestStatus::Failed(_) | TestStatus::Skipped(_) => {
-                    history.spoil(&lane, (name, key), now)?;
+                (TestStatus::Passed | TestStatus::NotRun(_), _) => {}
+                (TestStatus::Failed(_) | TestStatus::Skipped(_), _) => {
+                    history.bar_key(&lane, (name, key), now)?;
                 }
             }
         }
-        if lane.owner.is_empty() {
-            let mut habits = history.habits(&lane)?;
+        if lane.owner == Owner::Everybody {
+            let mut stats = history.lane_stats(&lane)?;
             let passed = result.tests.iter().filter(|test| test.status == TestStatus::Passed);
-            habits.seconds.extend(passed.map(|test| (test.name.clone(), test.seconds)));
-            habits.hardware = hardware;
-            history.set_habits(&lane, &habits, now)?;
+            stats.seconds.extend(passed.map(|test| (test.name.clone(), test.seconds)));
+            stats.hardware = hardware;
+            history.set_lane_stats(&lane, &stats, now)?;
         }
         Ok(())
     }

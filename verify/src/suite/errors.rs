@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Ending;
-use crate::job::Failure;
+use super::{Ending, Failure};
 
 /// How many distinct errors, and how many cases, one failure keeps.
 const KEPT: usize = 200;
+const OUTPUT_LIMIT: usize = 1 << 20;
 const LINE_LIMIT: usize = 400;
 
 type Lazy = LazyLock<Regex>;
@@ -46,6 +46,7 @@ static HEADING: Lazy = Lazy::new(|| regex(r": FAILED:$|: Failure$|^CMake Error.*
 static CASE: Lazy = Lazy::new(|| {
     regex(
         r"(?x) ^\[\ +FAILED\ +\]\ ([^\s,]+\.[^\s,]+)
+        | ^not\ ok\ (?:[0-9]+\ )?(?:-\ )?([^\#]+)$
         | ^(?:---\ )?\[?FAIL(?:ED)?\]?:?\ +([^\s:]+(?:::[^\s:]+)*)
         | ^test\ (\S+)\ \.\.\.\ FAILED",
     )
@@ -58,42 +59,37 @@ static ABORT: Lazy = Lazy::new(|| {
     )
 });
 
-static OUT_OF_MEMORY: Lazy = Lazy::new(|| {
-    regex(r"(?i-u:out[ _]of[ _]memory)|cudaErrorMemoryAllocation|bad_alloc|_STATUS_ALLOC_FAILED")
-});
-
 /// Explains the failure of a test.
 pub fn of_test(log: &str, ending: &Ending) -> Failure {
     let log = COLOUR.replace_all(log, "");
     let lines: Vec<_> = log.lines().map(str::trim_end).collect();
     let aborted = ending.was_cut_short() || lines.iter().any(|line| ABORT.is_match(line));
-    Failure { aborted, ..explain(&lines, failing_cases(&lines), ending) }
+    let output = (log.len() <= OUTPUT_LIMIT).then(|| log.to_string());
+    Failure { aborted, output, ..explain(&lines, failing_cases(&lines), ending) }
 }
 
-/// Explains the failure of a build, in which `targets` are known to have failed.
-pub fn of_build(log: &str, targets: &[&str], ending: &Ending) -> Failure {
+/// Explains the failure of a build.
+pub fn of_build(log: &str, ending: &Ending) -> Failure {
     let log = COLOUR.replace_all(log, "");
     let (mut all, mut lines) = (log.lines().map(str::trim_end), Vec::new());
+    let mut targets = BTreeSet::new();
     while let Some(line) = all.next() {
         // Ninja names what failed, then repeats its command.
-        if line.starts_with("FAILED: ") {
+        if let Some(failed) = line.strip_prefix("FAILED: ") {
+            let mut outputs = failed.split(' ').filter(|word| !word.starts_with("[code="));
+            targets.extend(outputs.next().map(clip));
             all.next();
         } else {
             lines.push(line);
         }
     }
-    let targets = targets.iter().map(|&target| target.to_owned()).collect();
     explain(&lines, targets, ending)
-}
-
-/// Whether a failure may have come from sharing the device or the machine.
-pub fn ran_out_of_memory(log: &str, ending: &Ending) -> bool {
-    *ending == Ending::Signalled(libc::SIGKILL) || OUT_OF_MEMORY.is_match(log)
 }
 
 pub fn sanitizer_objects(log: &str) -> bool {
     static SUMMARY: Lazy = Lazy::new(|| {
-        regex(r"========= (ERROR SUMMARY: |RACECHECK SUMMARY: [^(\n]*\()[1-9][0-9]* error")
+        let summary = r"(ERROR SUMMARY: |RACECHECK SUMMARY: [^(\n]*\()[1-9][0-9]* error";
+        regex(&format!("========= (Error: |{summary})"))
     });
     SUMMARY.is_match(log)
 }
@@ -123,6 +119,7 @@ fn explain(lines: &[&str], cases: BTreeSet<String>, ending: &Ending) -> Failure 
         errors: errors.into_iter().take(KEPT).collect(),
         cases: cases.into_iter().take(KEPT).collect(),
         aborted: ending.was_cut_short(),
+        output: None,
     }
 }
 
@@ -177,7 +174,7 @@ mod tests {
             b.cc:(.text+0x9): undefined reference to `f()'\n\
             collect2: error: ld returned 1 exit status\nninja: build stopped: subcommand failed.\n";
         assert_eq!(
-            of_build(log, &["a.o"], &FAILED).errors,
+            of_build(log, &FAILED).errors,
             [
                 "scan.cuh(7): error: identifier \"x\" is undefined",
                 "ptxas fatal   : Unresolved extern function",
@@ -230,7 +227,7 @@ mod tests {
     #[test]
     fn a_flood_of_errors_is_cut_and_says_so() {
         let log: String = (0..1000).map(|line| format!("a.cc:{line}: error: no\n")).collect();
-        let failure = of_build(&log, &[], &FAILED);
+        let failure = of_build(&log, &FAILED);
         assert_eq!((failure.errors.len(), failure.truncated), (KEPT, true));
     }
 

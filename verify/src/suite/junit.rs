@@ -38,6 +38,11 @@ pub enum Error {
 }
 
 pub fn parse(report: &[u8]) -> Result<Vec<Case>, Error> {
+    Ok(parse_with_suites(report)?.into_iter().map(|(_, case)| case).collect())
+}
+
+/// Each case with the names of the suites around it.
+pub(crate) fn parse_with_suites(report: &[u8]) -> Result<Vec<(String, Case)>, Error> {
     let text = String::from_utf8_lossy(report);
     let mut reader = Reader::from_str(&text);
     reader.config_mut().expand_empty_elements = true;
@@ -61,6 +66,8 @@ pub fn parse(report: &[u8]) -> Result<Vec<Case>, Error> {
 #[derive(Default)]
 struct Report {
     cases: Vec<Case>,
+    suites: Vec<String>,
+    open_suites: Vec<String>,
     depth: usize,
     has_suite: bool,
     claims_failures: bool,
@@ -75,6 +82,7 @@ impl Report {
         let status = match element.local_name().as_ref() {
             b"testsuites" | b"testsuite" => {
                 self.has_suite = true;
+                self.open_suites.push(attribute("name")?);
                 for count in [attribute("failures")?, attribute("errors")?] {
                     self.claims_failures |= count.parse().is_ok_and(|count: u64| count > 0);
                 }
@@ -82,6 +90,7 @@ impl Report {
             }
             b"testcase" => {
                 self.cases.push(case(element)?);
+                self.suites.push(self.open_suites.join(" ").trim().to_owned());
                 self.in_case = true;
                 return Ok(());
             }
@@ -104,6 +113,7 @@ impl Report {
         self.depth = self.depth.saturating_sub(1);
         self.in_message = false;
         self.in_case &= name != b"testcase";
+        self.open_suites.pop_if(|_| matches!(name, b"testsuite" | b"testsuites"));
     }
 
     fn say(&mut self, text: &str) {
@@ -112,13 +122,13 @@ impl Report {
         }
     }
 
-    fn finish(self) -> Result<Vec<Case>, Error> {
+    fn finish(self) -> Result<Vec<(String, Case)>, Error> {
         let has_failure = self.cases.iter().any(|case| case.status == Status::Failed);
         match self {
             Self { has_suite: false, .. } => Err(Error::NotJunit),
             Self { depth: 1.., .. } => Err(Error::CutShort),
             Self { claims_failures: true, .. } if !has_failure => Err(Error::StrayFailure),
-            Self { cases, .. } => Ok(cases),
+            Self { suites, cases, .. } => Ok(suites.into_iter().zip(cases).collect()),
         }
     }
 }
@@ -142,7 +152,7 @@ fn case(element: &BytesStart) -> Result<Case, Error> {
 }
 
 /// Empty when absent.
-fn attribute(element: &BytesStart, name: &str) -> quick_xml::Result<String> {
+pub(super) fn attribute(element: &BytesStart, name: &str) -> quick_xml::Result<String> {
     let Some(found) = element.try_get_attribute(name)? else { return Ok(String::new()) };
     Ok(found.normalized_value(XmlVersion::Implicit1_0)?.trim().to_owned())
 }

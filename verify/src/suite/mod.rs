@@ -4,10 +4,14 @@
 pub(crate) mod ctest;
 mod ending;
 pub(crate) mod errors;
+mod failure;
+mod groups;
 pub mod junit;
-pub(crate) mod ninja;
-pub(crate) mod schedule;
+pub(crate) mod names;
+pub(crate) mod presets;
 mod settings;
 
 pub(crate) use ending::Ending;
+pub use failure::Failure;
+pub(crate) use groups::groups;
 pub use settings::{CMake, Commands, Pattern, Suite, System, TimeLimits, Words};

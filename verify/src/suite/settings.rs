@@ -19,8 +19,14 @@ pub struct Suite {
     pub environment: BTreeMap<String, String>,
     /// Whether configuring may use the network. Building and testing never may.
     pub network: bool,
-    /// Whether to compile through sccache.
+    /// Whether to compile through ccache, where it is installed.
+    #[serde(skip_serializing_if = "Clone::clone")]
+    pub ccache: bool,
+    /// Whether to compile through sccache instead.
     pub sccache: bool,
+    /// An OCI image to be the root of the sandbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
     /// Files that tests read beyond those on their command lines: globs of test names, each with
     /// globs of paths in the source tree, or in the build folder after `$BUILD/`.
     pub inputs: BTreeMap<Pattern, Vec<Pattern>>,
@@ -29,7 +35,7 @@ pub struct Suite {
     pub time_limits: TimeLimits,
 }
 
-/// A CMake project, built with Ninja, whose tests CTest lists.
+/// A CMake project, whose tests CTest runs.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct CMake {
@@ -39,6 +45,12 @@ pub struct CMake {
     /// A configure preset.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preset: Option<String>,
+    /// By default, the one that goes with `preset`. Empty for none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub build_preset: Option<String>,
+    /// By default, the one that goes with `preset`. Empty for none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_preset: Option<String>,
     /// Further arguments for configuring, such as `-DCMAKE_CUDA_ARCHITECTURES=90`.
     pub options: Vec<String>,
     /// What to build; everything by default.
@@ -87,6 +99,7 @@ pub struct TimeLimits {
 
 /// The one build system that a suite uses.
 #[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "callers match on it, and none keeps one")]
 pub enum System<'a> {
     CMake(std::borrow::Cow<'a, CMake>),
     Commands(&'a Commands),
@@ -129,7 +142,9 @@ impl Default for Suite {
             commands: None,
             environment: BTreeMap::new(),
             network: false,
+            ccache: true,
             sccache: false,
+            image: None,
             inputs: BTreeMap::new(),
             tests_per_device: NonZeroUsize::MIN,
             time_limits: TimeLimits::default(),

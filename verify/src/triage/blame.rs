@@ -1,7 +1,6 @@
 //! Whose fault one test's or build's result is.
 
-use super::signature::{is_covered_by, without_numbers};
-use super::{Charge, Seen, Tip};
+use super::{Likeness, PriorFailure, Seen, Tip};
 use crate::job::Failure;
 use crate::verdict::{Class, Effect};
 
@@ -10,7 +9,7 @@ use crate::verdict::{Class, Effect};
 pub(super) enum OnTip<'a> {
     /// The run has no base.
     NotAsked,
-    /// The tip does not build, or its job was lost.
+    /// Its job was lost, or had another toolchain.
     Unknown,
     Absent,
     Seen(&'a Seen),
@@ -23,10 +22,10 @@ pub(super) struct Case<'a> {
     pub tip: OnTip<'a>,
     /// A landed tree has lately both failed and passed it in this lane.
     pub flaky: bool,
-    /// The numbers in its errors differ between two failures on the tip, so they tell nothing.
-    pub erratic: bool,
-    pub audited: bool,
-    pub charge: Option<&'a Charge>,
+    /// Of its failure to the tip's, if it has failed on both.
+    pub likeness: &'a Likeness,
+    pub spot_checked: bool,
+    pub prior: Option<&'a PriorFailure>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,68 +73,71 @@ const fn vanished(explanation: &'static str) -> Blame {
     (Class::Vanished, Effect::Fails, explanation)
 }
 
-pub(super) fn build(failure: &Failure, tip: &Tip<Option<Failure>>) -> Blame {
+pub(super) fn build(tip: &Tip<Option<Failure>>, likeness: &Likeness) -> Blame {
     match tip {
         Tip::NotAsked => NO_BASE,
         Tip::Unbuildable | Tip::Unavailable(_) => NO_BASELINE,
         Tip::Known(None) => regression("The target's tip builds."),
-        Tip::Known(Some(there)) => compare(failure, there),
+        Tip::Known(Some(_)) if *likeness == Likeness::Same => (
+            Class::AlreadyFailing,
+            Effect::LeavesIncomplete,
+            "It fails in the same way on the target's tip, which may hide the change's own errors.",
+        ),
+        Tip::Known(Some(_)) => on_both(likeness),
     }
 }
 
 pub(super) fn rule(case: Case) -> Ruling {
     let Some(head) = case.head else { return missing(case.tip) };
-    let stands = case.charge.is_some_and(|charge| charge.proven) && !case.flaky;
-    Ruling::Fault(match (head, case.charge) {
-        _ if case.audited && *head != Seen::Passed => DISAGREEMENT,
-        (Seen::Failed(failure), _) => match failed(failure, case) {
+    let stands = case.prior.is_some_and(|prior| prior.proven) && !case.flaky;
+    Ruling::Fault(match (head, case.prior) {
+        _ if case.spot_checked && *head != Seen::Passed => DISAGREEMENT,
+        (Seen::Failed(_), _) => match failed(case) {
             (class, ..) if stands && class != Class::Regression => STANDING,
             blame => blame,
         },
         _ if stands => STANDING,
-        (Seen::Intermittent(failure), _) | (Seen::Passed, Some(Charge { failure, .. })) => {
-            intermittent(failure, case)
-        }
+        (Seen::Intermittent(_), _) | (Seen::Passed, Some(_)) => intermittent(case),
         (Seen::Passed, None) => return Ruling::Fine,
         (Seen::Skipped(_), _) => return skipped(case.tip),
         (Seen::NotRun(_), _) => not_run(case.tip),
     })
 }
 
-fn compare(here: &Failure, there: &Failure) -> Blame {
-    if is_covered_by(here, there) {
-        SAME_ON_TIP
-    } else if here.truncated && is_covered_by(&Failure { truncated: false, ..here.clone() }, there)
-    {
-        let explanation = "It fails on the target's tip too, with too many errors to compare.";
-        (Class::Unattributed, Effect::LeavesIncomplete, explanation)
-    } else {
-        regression("It fails on the target's tip too, but in another way.")
+fn on_both(likeness: &Likeness) -> Blame {
+    match likeness {
+        Likeness::Same => SAME_ON_TIP,
+        Likeness::Unknown => {
+            let explanation = "It fails on the target's tip too, with too much output to compare.";
+            (Class::Unattributed, Effect::LeavesIncomplete, explanation)
+        }
+        Likeness::Different { .. } => regression("It fails on the tip too, but differently."),
     }
 }
 
-fn failed(failure: &Failure, case: Case) -> Blame {
+fn failed(case: Case) -> Blame {
     match case.tip {
         OnTip::NotAsked => NO_BASE,
-        OnTip::Unknown | OnTip::Seen(Seen::NotRun(_)) => NO_BASELINE,
+        OnTip::Unknown => NO_BASELINE,
+        OnTip::Seen(Seen::NotRun(_)) => {
+            let explanation = "It fails, and the target's tip cannot build or run it.";
+            (Class::Unattributed, Effect::Fails, explanation)
+        }
         OnTip::Absent => regression("It is new, and it fails."),
         OnTip::Seen(Seen::Passed) => regression("It passes on the target's tip."),
         OnTip::Seen(Seen::Skipped(_)) => regression("It is skipped on the target's tip."),
         OnTip::Seen(Seen::Intermittent(_)) => {
             regression("It failed every attempt here, and passes at times on the target's tip.")
         }
-        OnTip::Seen(Seen::Failed(there)) if case.erratic => {
-            compare(&without_numbers(failure), &without_numbers(there))
-        }
-        OnTip::Seen(Seen::Failed(there)) => compare(failure, there),
+        OnTip::Seen(Seen::Failed(_)) => on_both(case.likeness),
     }
 }
 
-fn intermittent(failure: &Failure, case: Case) -> Blame {
+fn intermittent(case: Case) -> Blame {
     match case.tip {
         _ if case.flaky => FLAKY,
         OnTip::Seen(Seen::Passed | Seen::Intermittent(_)) => RACE,
-        _ => failed(failure, case),
+        _ => failed(case),
     }
 }
 

@@ -1,67 +1,26 @@
 //! Whose fault each failure is. Evidence goes in and findings come out; nothing here runs a job.
 
 mod blame;
+mod compare;
+mod evidence;
+mod moved;
 mod seen;
-mod signature;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use blame::{Case, OnTip, Ruling};
-pub(crate) use seen::{Charge, Observation, Seen, TreeResults};
+use blame::{Case, Ruling};
+use compare::Likeness;
+pub(crate) use evidence::{BrokenBuild, Evidence, Tip};
+pub(crate) use moved::MovedLines;
+pub(crate) use seen::{Observation, PriorFailure, Seen, TreeResults};
 
 use crate::job;
 use crate::matrix::Lane;
-use crate::verdict::{
-    Class, Effect, Excuse, Failure, Hardware, LaneReport, LogRef, Subject, TestCounts, Verdict,
-};
-
-/// All that one lane's jobs, and the past, have shown.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Evidence {
-    pub build: Option<BrokenBuild>,
-    /// What the fleet left unproven.
-    pub gaps: Vec<String>,
-    /// The head's tests, but for those that the fleet lost or the build left out.
-    pub tests: BTreeMap<String, Observation>,
-    /// Every test that the head has, if that is known.
-    pub listed: Option<BTreeSet<String>>,
-    pub unbuilt: BTreeSet<String>,
-    pub reused: BTreeSet<String>,
-    pub audited: BTreeSet<String>,
-    pub audit_gpu_seconds: f64,
-    /// For each pass that cannot be reused, the first input that its key leaves out.
-    pub undeclared: BTreeMap<String, String>,
-    pub hardware: BTreeSet<Hardware>,
-    pub tip: Tip<TreeResults>,
-    pub flaky: BTreeSet<String>,
-    pub charges: BTreeMap<String, Charge>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct BrokenBuild {
-    pub failure: job::Failure,
-    pub log: LogRef,
-    /// It gave up, as when configuring fails, so the change may never have met a compiler.
-    pub stopped: bool,
-    /// How the tip's build fails, if it does.
-    pub tip: Tip<Option<job::Failure>>,
-}
-
-/// What asking the target's tip gave.
-#[derive(Clone, Debug, Default)]
-pub(crate) enum Tip<T> {
-    #[default]
-    NotAsked,
-    /// It fails before it has any tests.
-    Unbuildable,
-    /// The fleet gave no answer, for this reason.
-    Unavailable(String),
-    Known(T),
-}
+use crate::verdict::{Class, Effect, Excuse, Failure, LaneReport, LogRef, Subject, Verdict};
 
 /// A lane's part of the report, before waivers are applied.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -93,60 +52,6 @@ pub(crate) fn findings(lane: &Lane, evidence: &Evidence, already_failing_blocks:
     findings
 }
 
-impl Evidence {
-    /// The head's tests that have a result, then the tip's that the head lacks.
-    fn cases(&self) -> impl Iterator<Item = &String> {
-        let on_tip = match &self.tip {
-            Tip::Known(results) => results.listed.as_ref(),
-            _ => None,
-        };
-        self.tests.keys().chain(self.missing_from(on_tip))
-    }
-
-    fn missing_from<'a>(
-        &'a self,
-        on_tip: Option<&'a BTreeSet<String>>,
-    ) -> impl Iterator<Item = &'a String> {
-        on_tip.zip(self.listed.as_ref()).into_iter().flat_map(|(tip, head)| tip.difference(head))
-    }
-
-    /// Which of the tip's tests must have a result there before this lane can be judged.
-    pub fn questions_for(&self, on_tip: &BTreeSet<String>) -> BTreeSet<String> {
-        let doubtful = self.tests.iter().filter(|(test, observation)| {
-            observation.seen != Seen::Passed || self.charges.contains_key(*test)
-        });
-        let doubtful = doubtful.map(|(test, _)| test).filter(|test| on_tip.contains(*test));
-        doubtful.chain(self.missing_from(Some(on_tip))).cloned().collect()
-    }
-
-    fn on_tip(&self, test: &str) -> OnTip<'_> {
-        match &self.tip {
-            Tip::NotAsked => OnTip::NotAsked,
-            Tip::Known(TreeResults { listed: Some(listed), .. }) if !listed.contains(test) => {
-                OnTip::Absent
-            }
-            Tip::Known(results) => results.tests.get(test).map_or(OnTip::Unknown, OnTip::Seen),
-            Tip::Unbuildable => {
-                static NOT_BUILT: Seen = Seen::NotRun(String::new());
-                OnTip::Seen(&NOT_BUILT)
-            }
-            Tip::Unavailable(_) => OnTip::Unknown,
-        }
-    }
-
-    fn counts(&self) -> TestCounts {
-        let count = |keep: fn(&Seen) -> bool| self.tests.values().filter(|o| keep(&o.seen)).count();
-        TestCounts {
-            run: count(Seen::ran) - self.reused.len(),
-            reused: self.reused.len(),
-            failed: count(|seen| matches!(seen, Seen::Failed(_))),
-            skipped: count(|seen| !seen.ran()) + self.unbuilt.len(),
-            audited: self.audited.len(),
-            failed_earlier: 0,
-        }
-    }
-}
-
 impl Findings {
     /// A lane that got nowhere.
     pub fn gap(lane: &Lane, gap: String) -> Self {
@@ -173,7 +78,7 @@ impl Findings {
         Self {
             lane,
             failures: Vec::new(),
-            audit_gpu_seconds: evidence.audit_gpu_seconds,
+            audit_gpu_seconds: evidence.spot_check_gpu_seconds,
             undeclared: evidence.undeclared.clone(),
         }
     }
@@ -185,16 +90,12 @@ impl Findings {
 
     /// Returns whether the tip has the same failure.
     fn add_build(&mut self, build: &BrokenBuild, evidence: &Evidence) -> bool {
-        let (class, mut effect, mut why) = blame::build(&build.failure, &build.tip);
+        let likeness = build.likeness(&evidence.moved);
+        let (class, effect, why) = blame::build(&build.tip, &likeness);
         let old = class == Class::AlreadyFailing;
-        if old && build.stopped {
-            effect = Effect::LeavesIncomplete;
-            why = "It stops in the same way on the target's tip, so the lane proves nothing.";
-        } else if old && self.lane.build_only {
-            let warning = "The target's tip fails to build too, which may hide later errors.";
-            self.lane.warnings.push(warning.into());
-        }
-        self.add(Subject::Build, class, effect, why).quote(&build.failure, Some(&build.log));
+        let failure = self.add(Subject::Build, class, effect, why);
+        failure.quote(&build.failure, Some(&build.log));
+        failure.show(likeness);
         for test in evidence.unbuilt.iter().filter(|_| old) {
             let why = "A build failure that the target's tip has too kept it from running.";
             self.add(Subject::Unbuilt(test.clone()), class, Effect::LeavesIncomplete, why)
@@ -204,15 +105,16 @@ impl Findings {
     }
 
     fn add_test(&mut self, test: &str, evidence: &Evidence) {
-        let (head, charge) = (evidence.tests.get(test), evidence.charges.get(test));
+        let (head, prior) = (evidence.tests.get(test), evidence.prior_failures.get(test));
         let seen = head.map(|head| &head.seen);
+        let likeness = evidence.likeness(test);
         let (class, effect, why) = match blame::rule(Case {
             head: seen,
             tip: evidence.on_tip(test),
             flaky: evidence.flaky.contains(test),
-            erratic: matches!(&evidence.tip, Tip::Known(tip) if tip.erratic.contains(test)),
-            audited: evidence.audited.contains(test),
-            charge,
+            likeness: &likeness,
+            spot_checked: evidence.spot_checked.contains(test),
+            prior,
         }) {
             Ruling::Fine => return,
             Ruling::Skip(reason) => {
@@ -224,7 +126,7 @@ impl Findings {
             self.lane.tests.failed += 1;
         }
         let now = head.and_then(|head| Some((head.seen.failure()?, head.log.as_ref())));
-        let shown = now.or(charge.map(|charge| (&charge.failure, charge.log.as_ref())));
+        let shown = now.or(prior.map(|prior| (&prior.failure, prior.log.as_ref())));
         if class == Class::AlreadyFailing && shown.is_some_and(|(failure, _)| failure.aborted) {
             let warning =
                 format!("{test} aborts on the target's tip too, so its later cases did not run.");
@@ -234,6 +136,7 @@ impl Findings {
         failure.command = head.and_then(|head| head.command.clone());
         if let Some((shown, log)) = shown {
             failure.quote(shown, log);
+            failure.show(likeness);
         } else if let Some(Seen::Skipped(reason) | Seen::NotRun(reason)) = seen {
             failure.ending.clone_from(reason);
             failure.log = head.and_then(|head| head.log.clone());
@@ -282,6 +185,13 @@ impl Findings {
 }
 
 impl Failure {
+    /// Puts how it differs from the tip's before its errors.
+    fn show(&mut self, likeness: Likeness) {
+        if let Likeness::Different { lines, .. } = likeness {
+            self.errors.splice(..0, lines);
+        }
+    }
+
     fn quote(&mut self, failure: &job::Failure, log: Option<&LogRef>) {
         /// Enough for a reader. The comparison with the tip has used them all.
         const LINES: usize = 20;

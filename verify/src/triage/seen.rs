@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::signature::{is_covered_by, without_numbers};
 use crate::job::{Failure, TestStatus};
 use crate::verdict::LogRef;
 
@@ -50,8 +49,8 @@ pub(crate) struct Observation {
     pub seen: Seen,
     pub log: Option<LogRef>,
     pub command: Option<String>,
-    /// It failed twice in the same place with other numbers, as a race or a random input makes it.
-    pub erratic: bool,
+    /// Its failures after the first.
+    pub repeats: Vec<Failure>,
 }
 
 impl Observation {
@@ -62,10 +61,7 @@ impl Observation {
                 *self = Self { seen: Seen::Intermittent(late.clone()), ..retry };
             }
             (Seen::Failed(first), Seen::Passed) => self.seen = Seen::Intermittent(first.clone()),
-            (Seen::Failed(first), Seen::Failed(second)) => {
-                self.erratic |= !is_covered_by(second, first)
-                    && is_covered_by(&without_numbers(second), &without_numbers(first));
-            }
+            (Seen::Failed(_), Seen::Failed(again)) => self.repeats.push(again.clone()),
             _ => {}
         }
     }
@@ -73,14 +69,14 @@ impl Observation {
 
 impl From<Seen> for Observation {
     fn from(seen: Seen) -> Self {
-        Self { seen, log: None, command: None, erratic: false }
+        Self { seen, log: None, command: None, repeats: Vec::new() }
     }
 }
 
 /// A failure that an earlier run held against this change. Without these, retesting until a race
 /// stays hidden would turn the gate green.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Charge {
+pub(crate) struct PriorFailure {
     pub failure: Failure,
     pub log: Option<LogRef>,
     /// It was found to be a regression. Otherwise its run ended before a baseline could tell.
@@ -93,8 +89,12 @@ pub(crate) struct TreeResults {
     /// All its tests, whether or not they have been run.
     pub listed: Option<BTreeSet<String>>,
     pub tests: BTreeMap<String, Seen>,
+    /// Each test's failures after the first.
     #[serde(default)]
-    pub erratic: BTreeSet<String>,
+    pub repeats: BTreeMap<String, Vec<Failure>>,
+    /// A digest of what they were built and run with.
+    #[serde(default)]
+    pub setting: String,
 }
 
 impl TreeResults {
@@ -105,16 +105,25 @@ impl TreeResults {
         let mut results = Self { listed, ..Self::default() };
         for (name, test) in tests {
             results.tests.insert(name.clone(), test.seen.clone());
-            results.erratic.extend(test.erratic.then(|| name.clone()));
+            if !test.repeats.is_empty() {
+                results.repeats.insert(name.clone(), test.repeats.clone());
+            }
         }
         results
+    }
+
+    pub fn add_repeat(&mut self, test: String, again: Seen) {
+        if let Seen::Failed(failure) = again {
+            self.repeats.entry(test).or_default().push(failure);
+        }
     }
 
     /// Lets newer results replace older ones, and returns the tests that this shows to be flaky.
     /// Both results must come from one tree: a test that was broken and then mended is not flaky.
     pub fn update(&mut self, news: Self) -> Vec<String> {
         self.listed = news.listed.or(self.listed.take());
-        self.erratic.extend(news.erratic);
+        self.repeats.retain(|test, _| !news.tests.contains_key(test));
+        self.repeats.extend(news.repeats);
         let mut flaky = Vec::new();
         for (test, seen) in news.tests {
             if matches!(

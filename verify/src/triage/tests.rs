@@ -3,7 +3,11 @@ use super::*;
 use crate::matrix::{GatePolicy, Scope, plan};
 
 fn failure(error: &str) -> job::Failure {
-    job::Failure { errors: vec![error.into()], ..job::Failure::default() }
+    job::Failure {
+        errors: vec![error.into()],
+        output: Some(error.into()),
+        ..job::Failure::default()
+    }
 }
 
 fn seen(word: &str) -> Option<Seen> {
@@ -11,9 +15,7 @@ fn seen(word: &str) -> Option<Seen> {
         "pass" => Seen::Passed,
         "fail" => Seen::Failed(failure("wrong")),
         "other" => Seen::Failed(failure("wrong in another way")),
-        "four" => Seen::Failed(failure("a.cu:3: got 4")),
-        "five" => Seen::Failed(failure("a.cu:3: got -5.5e-3")),
-        "flood" => Seen::Failed(job::Failure { truncated: true, ..failure("wrong") }),
+        "flood" => Seen::Failed(job::Failure { output: None, ..failure("wrong") }),
         "mixed" => Seen::Intermittent(failure("wrong")),
         "skip" => Seen::Skipped(String::new()),
         "unrun" => Seen::NotRun(String::new()),
@@ -23,7 +25,11 @@ fn seen(word: &str) -> Option<Seen> {
 
 fn ruling(head: &str, tip: &str, past: &str) -> Ruling {
     let (head, on_tip) = (seen(head), seen(tip));
-    let charge = Charge { failure: failure("wrong"), log: None, proven: past.contains("proven") };
+    let prior =
+        PriorFailure { failure: failure("wrong"), log: None, proven: past.contains("proven") };
+    let here = head.as_ref().and_then(Seen::failure).unwrap_or(&prior.failure);
+    let there = Vec::from_iter(on_tip.as_ref().and_then(Seen::failure));
+    let likeness = compare::compare(&[here], &there, &MovedLines::default());
     rule(Case {
         head: head.as_ref(),
         tip: match (tip, &on_tip) {
@@ -33,9 +39,9 @@ fn ruling(head: &str, tip: &str, past: &str) -> Ruling {
             _ => OnTip::NotAsked,
         },
         flaky: past.contains("flaky"),
-        erratic: past.contains("erratic"),
-        audited: past.contains("audited"),
-        charge: Some(&charge).filter(|charge| charge.proven || past.contains("charged")),
+        likeness: &likeness,
+        spot_checked: past.contains("spot_checked"),
+        prior: Some(&prior).filter(|prior| prior.proven || past.contains("charged")),
     })
 }
 
@@ -50,12 +56,9 @@ fn each_result_has_its_class_and_effect() {
         fail   | skip    |              | regression Fails
         fail   | mixed   | flaky        | regression Fails
         fail   | fail    |              | already failing Excused
-        four   | five    |              | regression Fails
-        four   | five    | erratic      | already failing Excused
-        other  | five    | erratic      | regression Fails
         flood  | flood   |              | failing LeavesIncomplete
         fail   | unknown |              | failing LeavesIncomplete
-        fail   | unrun   |              | failing LeavesIncomplete
+        fail   | unrun   |              | failing Fails
         fail   | none    |              | failing Fails
         mixed  | pass    |              | regression Fails
         mixed  | absent  |              | regression Fails
@@ -80,9 +83,9 @@ fn each_result_has_its_class_and_effect() {
         unrun  | absent  |              | regression Fails
         unrun  | unrun   |              | already failing LeavesIncomplete
         unrun  | none    |              | failing LeavesIncomplete
-        pass   | pass    | audited      | fine
-        fail   | fail    | audited      | audit disagreement Fails
-        skip   | skip    | audited      | audit disagreement Fails";
+        pass   | pass    | spot_checked      | fine
+        fail   | fail    | spot_checked      | audit disagreement Fails
+        skip   | skip    | spot_checked      | audit disagreement Fails";
     for row in table.lines().skip(2) {
         let cells: Vec<_> = row.split('|').map(str::trim).collect();
         let found = match ruling(cells[0], cells[1], cells[2]) {
@@ -173,7 +176,7 @@ fn a_lane_needs_a_pass_of_its_own() {
 fn tests_that_an_old_build_failure_left_out_need_a_waiver() {
     let log = LogRef { job: crate::verdict::JobId("0".into()), name: job::LogName::build() };
     let tip = Tip::Known(Some(failure("no x")));
-    let build = BrokenBuild { failure: failure("no x"), log, stopped: false, tip };
+    let build = BrokenBuild { failure: failure("no x"), log, tip };
     let evidence = Evidence {
         build: Some(build),
         unbuilt: ["b".into()].into(),
@@ -181,7 +184,7 @@ fn tests_that_an_old_build_failure_left_out_need_a_waiver() {
     };
     assert_eq!(
         ["", "a", "b", "build"].map(|name| passes(&evidence, name)),
-        [false, false, true, true]
+        [false, false, false, true]
     );
 }
 

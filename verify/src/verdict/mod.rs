@@ -153,3 +153,27 @@ fn judge_lane(lane: &LaneReport, failures: &[&Failure]) -> (Verdict, Option<Stri
         (Verdict::Pass, None)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::matrix::{self, Scope};
+
+    #[test]
+    fn a_plan_covers_only_equal_or_narrower_plans_of_the_same_policy() {
+        let libraries = "ignore = ['*.md']\nsuites.unit.environment.CXX = 'g++'
+            projects.core = { suite = 'unit', paths = ['core'] }
+            projects.sort = { suite = 'unit', paths = ['sort'] }";
+        let plan = |policy: &str, changed: Option<&[&str]>| {
+            let changed =
+                changed.map(|paths| paths.iter().map(|&path| path.to_owned()).collect::<Vec<_>>());
+            let scope = changed.as_deref().map_or(Scope::Full, Scope::Changed);
+            matrix::plan(&toml::from_str(policy).unwrap(), "main", scope).unwrap()
+        };
+        let covers = |wide: &_, narrow: &_| super::Scope::of(wide).covers(narrow);
+        let (everything, core) = (plan(libraries, None), plan(libraries, Some(&["core/a.cu"])));
+        assert!(covers(&everything, &core) && covers(&core, &core) && !covers(&core, &everything));
+        assert!(!covers(&plan(libraries, Some(&["a.md"])), &core));
+        assert!(!covers(&plan(&libraries.replace("g++", "clang++"), None), &core));
+        assert!(!covers(&plan("", Some(&[])), &plan("", Some(&["a.cu"]))));
+    }
+}

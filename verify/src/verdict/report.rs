@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Failure, Scope, Verdict, Waiver};
 use crate::gpu::Device;
+use crate::id::RunId;
 use crate::job::{CacheHits, LogName, TreeId};
 use crate::matrix::{GpuNeed, LaneName, Sanitizer};
-use crate::run::RunId;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report {

@@ -12,10 +12,10 @@ use std::time::{Duration, Instant};
 use nodes::Node;
 
 use super::{
-    Check, Demand, Executor, OUTPUT, Offer, Order, Refusal, Runner, SPEC, Sighting, SlurmConfig,
-    Ticket,
+    Check, Demand, Executor, JobHandle, OUTPUT, Offer, Order, QueueState, Refusal, Runner, SPEC,
+    SlurmConfig,
 };
-use crate::digest;
+use crate::digest::digest;
 use crate::verdict::JobKind;
 
 /// Results arrive as files. The controller is asked only to notice jobs that leave none.
@@ -123,26 +123,28 @@ impl Slurm {
         Ok(format!("{START} {}", words.map_err(|error| Refusal::Never(error.to_string()))?))
     }
 
-    fn sighting(&mut self, ticket: &Ticket, state: &str, reason: &str) -> Sighting {
+    fn state(&mut self, handle: &JobHandle, state: &str, reason: &str) -> QueueState {
         match state {
-            _ if is_waiting(state) => Sighting::Queued { reason: reason.to_owned() },
-            _ if !has_ended(state) => Sighting::Running,
+            _ if is_waiting(state) => QueueState::Queued { reason: reason.to_owned() },
+            _ if !has_ended(state) => QueueState::Running,
             "COMPLETED"
-                if self.completed.entry(name(ticket)).or_insert_with(Instant::now).elapsed()
+                if self.completed.entry(name(handle)).or_insert_with(Instant::now).elapsed()
                     < FILE_DELAY =>
             {
-                Sighting::Running
+                QueueState::Running
             }
             _ => {
-                let words = ticket.last_words().map(|words| format!(": {words}"));
-                Sighting::Ended { how: format!("Slurm says {state}{}", words.unwrap_or_default()) }
+                let words = handle.last_words().map(|words| format!(": {words}"));
+                QueueState::Ended {
+                    how: format!("Slurm says {state}{}", words.unwrap_or_default()),
+                }
             }
         }
     }
 }
 
-fn name(ticket: &Ticket) -> String {
-    format!("stablehand-{}", ticket.id)
+fn name(handle: &JobHandle) -> String {
+    format!("stablehand-{}", handle.id)
 }
 
 fn is_waiting(state: &str) -> bool {
@@ -186,12 +188,12 @@ impl Executor for Slurm {
     }
 
     fn submit(&mut self, order: &Order) -> Result<(), Refusal> {
-        let (ticket, demand) = (&order.ticket, order.demand);
+        let (handle, demand) = (&order.handle, order.demand);
         let options = match order.kind {
             JobKind::Build => &self.config.build_options,
             JobKind::Test => &self.config.test_options,
         };
-        let mut sbatch = self.sbatch(&name(ticket), ticket.folder.path(), options);
+        let mut sbatch = self.sbatch(&name(handle), handle.folder.path(), options);
         sbatch.arg(format!("--nice={}", order.purpose as u32 * 1000));
         sbatch.args(self.config.partition(demand).map(|name| format!("--partition={name}")));
         sbatch.args(demand.gpu.as_ref().map(|_| format!("--gres={}", self.config.gres(demand))));
@@ -201,43 +203,43 @@ impl Executor for Slurm {
         if !order.barred.is_empty() {
             sbatch.arg(format!("--exclude={}", order.barred.join(",")));
         }
-        let start = self.start_line(&["job", &ticket.file(SPEC).to_string_lossy()])?;
+        let start = self.start_line(&["job", &handle.file(SPEC).to_string_lossy()])?;
         sbatch.arg("--wrap").arg(start);
         // Should we die now, this tells the next daemon that `sbatch` is still at work.
-        sbatch.stdin(ticket.lifeline().map_err(|error| ticket.refusal(&error))?);
+        sbatch.stdin(handle.lifeline().map_err(|error| handle.refusal(&error))?);
         self.run(&mut sbatch).map(drop)
     }
 
-    fn sight(&mut self, tickets: &[Ticket]) -> Vec<Sighting> {
-        let unknown = vec![Sighting::Unknown; tickets.len()];
-        if tickets.is_empty() || self.queue_read.is_some_and(|at| at.elapsed() < QUEUE_PAUSE) {
+    fn poll(&mut self, handles: &[JobHandle]) -> Vec<QueueState> {
+        let unknown = vec![QueueState::Unknown; handles.len()];
+        if handles.is_empty() || self.queue_read.is_some_and(|at| at.elapsed() < QUEUE_PAUSE) {
             return unknown;
         }
         // In this order: an `sbatch` that is over by now has left its job in the queue.
-        let submitting: Vec<_> = tickets.iter().map(Ticket::has_living_child).collect();
+        let submitting: Vec<_> = handles.iter().map(JobHandle::has_living_child).collect();
         let Ok(queue) = self.queue() else { return unknown };
         self.queue_read = Some(Instant::now());
         self.completed.retain(|name, _| queue.contains_key(name));
-        let sight = |(ticket, submitting)| match queue.get(&name(ticket)) {
-            Some(Queued { state, reason, .. }) => self.sighting(ticket, state, reason),
-            None if submitting => Sighting::Unknown,
-            None => Sighting::Absent,
+        let sight = |(handle, submitting)| match queue.get(&name(handle)) {
+            Some(Queued { state, reason, .. }) => self.state(handle, state, reason),
+            None if submitting => QueueState::Unknown,
+            None => QueueState::Absent,
         };
-        tickets.iter().zip(submitting).map(sight).collect()
+        handles.iter().zip(submitting).map(sight).collect()
     }
 
-    fn node(&self, ticket: &Ticket) -> Option<String> {
-        Some(std::fs::read_to_string(ticket.file("node")).ok()?.strip_suffix('\n')?.to_owned())
+    fn node(&self, handle: &JobHandle) -> Option<String> {
+        Some(std::fs::read_to_string(handle.file("node")).ok()?.strip_suffix('\n')?.to_owned())
     }
 
-    fn cancel(&mut self, tickets: &[Ticket]) {
-        if tickets.is_empty() {
+    fn cancel(&mut self, handles: &[JobHandle]) {
+        if handles.is_empty() {
             return;
         }
         // Worth a try even during an outage. A job that escapes only wastes its node.
         self.outage = None;
         let queue = self.queue().unwrap_or_default();
-        let jobs = tickets.iter().filter_map(|ticket| queue.get(&name(ticket)));
+        let jobs = handles.iter().filter_map(|handle| queue.get(&name(handle)));
         let ids: Vec<_> = jobs.map(|job| &job.id).collect();
         if !ids.is_empty() {
             self.run(self.command("scancel").arg("--quiet").args(ids)).ok();

@@ -1,143 +1,131 @@
-//! Builds a CMake project in a warm folder so that it ends as a cold build would.
+//! Configures and builds a CMake project as its own instructions would.
 
-use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
-use super::checkout::Changes;
-use super::runner::{Runner, Stop, failure};
-use super::warm::Warm;
-use crate::job::disk::{self, At};
+use super::runner::{Runner, Stop};
+use crate::job::Fault;
 use crate::job::folder::read_plain;
-use crate::job::{Failure, Fault};
-use crate::suite::ctest::{self, Test};
-use crate::suite::ninja::{self, Graph};
-use crate::suite::{CMake, Ending};
+use crate::job::reuse::View;
+use crate::job::sandbox::ROOT;
+use crate::job::snapshot::CTest;
+use crate::suite::presets::{Choice, Presets};
+use crate::suite::{CMake, Ending, Failure};
+
+/// What `include(CTest)` sets when the project has no limit of its own.
+const STOCK_TIMEOUT: f64 = 1500.0;
 
 pub struct Built {
     pub failure: Option<Failure>,
-    pub tests: Vec<Test>,
-    /// What the build should have made and could not, as commands would see it.
-    pub lacking: HashSet<PathBuf>,
+    pub ctest: CTest,
+    /// What of the presets bears on the tests.
+    pub test_settings: Vec<serde_json::Value>,
 }
 
-/// `changes` is `None` when the folder is new, or its last build was cut short.
-pub fn build(
-    runner: &mut Runner,
-    cmake: &CMake,
-    warm: &Warm,
-    changes: Option<&Changes>,
-) -> Result<Built, Stop> {
-    let folder =
-        Folder { path: warm.work().join("build"), seen: runner.sandbox.root().join("build") };
-    if changes.is_none_or(alter_the_configuration) {
-        folder.forget_configuration()?;
+pub fn build(runner: &mut Runner, cmake: &CMake) -> Result<Built, Stop> {
+    if runner.sandbox.find("cmake").is_none() {
+        let advice = "cmake was not found; install it, or add it to `fleet.path`";
+        return Err(Fault::Machine(advice.into()).into());
     }
-    // Configuring may read any file, and tells Ninja of only some.
-    if changes.is_none_or(|changes| changes.removed || !changes.written.is_empty()) {
-        runner.configure(&configure_command(cmake))?;
-    }
+    let source = Path::new("src").join(cmake.source.as_deref().unwrap_or("."));
+    let source: PathBuf = source.components().collect();
+    let choice = choose_presets(runner, cmake, &source);
+    let has_own_folder = choice.as_ref().is_ok_and(|it| it.build.is_some() || it.test.is_some());
 
-    let targets = if cmake.targets.is_empty() { &["all".to_owned()][..] } else { &cmake.targets };
-    let ninja = |options: &[&str]| {
-        [words(&["ninja", "-C", "$BUILD"]), words(options), targets.to_vec()].concat()
+    let seen = |folder: &Path| runner.sandbox.root().join(folder).to_string_lossy().into_owned();
+    let mut configure = vec!["cmake".into(), "-S".into(), seen(&source)];
+    configure.extend(option("-B", Some("$BUILD").filter(|_| !has_own_folder)));
+    configure.extend(option("--preset", cmake.preset.as_deref()));
+    runner.configure(&[configure, cmake.options.clone()].concat(), "src")?;
+    // Only now, so that presets which CMake rejects too are the change's own failure.
+    let choice = choice.map_err(Fault::Refused)?;
+    let build_folder = written_folder(runner)?;
+    let file = |name| read(runner, &build_folder.join(name)).unwrap_or_default();
+    let (cache, dart) = (file("CMakeCache.txt"), file("DartConfiguration.tcl"));
+    let configuration = configuration(&cache);
+
+    let mut build = vec!["cmake".to_owned(), "--build".to_owned()];
+    let mut words = vec!["ctest".to_owned()];
+    build.extend(match &choice.build {
+        Some(preset) => option("--preset", Some(preset)),
+        None => {
+            let folder = runner.sandbox.root().join(&build_folder).to_string_lossy().into_owned();
+            let tested = choice.test_settings.iter().find_map(|it| it["configuration"].as_str());
+            [vec![folder], option("--config", tested.or(configuration))].concat()
+        }
+    });
+    build.extend(cmake.targets.iter().flat_map(|target| option("--target", Some(target))));
+    words.extend(match &choice.test {
+        Some(preset) => option("--preset", Some(preset)),
+        None => option("-C", choice.configuration.as_deref().or(configuration)),
+    });
+    // So that one run shows every error. Our options for the tool would replace the preset's.
+    if !choice.has_tool_options {
+        let is_ninja = cached(&cache, "CMAKE_GENERATOR").is_some_and(|it| it.starts_with("Ninja"));
+        build.extend(option("--", Some(if is_ninja { "-k0" } else { "-k" })));
+    }
+    let failure = match runner.build(&build, &source)? {
+        ending @ Ending::Exited(1..) => Some(runner.failure(&ending)?),
+        ending => runner.insist(&ending).map(|()| None)?,
     };
-    let ending = runner.build(&ninja(&["-k", "0", "--"]))?;
-    if !matches!(ending, Ending::Exited(_)) {
-        runner.insist(&ending)?;
-    }
-    warm.mark_settled()?;
-    let graph = runner.ask(&ninja(&["-t", "graph", "build.ninja"]))?;
-    let graph = Graph::parse(&graph);
-    let printed = runner.printed()?;
-    let failed = if ending == Ending::SUCCESS { Vec::new() } else { graph.failed(&printed.text) };
-    // Unless we know all that failed, we cannot know what is stale.
-    if failed.is_empty() || !printed.is_whole || printed.text.contains("\nninja: error:") {
-        runner.insist(&ending)?;
-    }
-    let log = folder.ninja_log();
-    let spoiled = graph.spoiled_by(&failed);
-    let mut stale = graph.stale(&ninja::logged_outputs(&log), &spoiled);
-    stale.extend(&spoiled);
-    if !stale.is_empty() {
-        folder.remove(&stale.iter().map(|file| folder.seen.join(file)).collect())?;
-        // Or the log would go on claiming a name that configuring may write next.
-        runner.ask(&words(&["ninja", "-C", "$BUILD", "-t", "recompact"]))?;
-    }
 
-    let tests = ctest::parse(runner.ask(&list_command(cmake))?.as_bytes()).map_err(|error| {
-        Fault::Refused(format!("CTest's list of tests cannot be read: {error}"))
+    let own_timeout =
+        dart.lines().find_map(|line| line.strip_prefix("TimeOut:")?.trim().parse().ok());
+    let timeout = choice.timeout.or(own_timeout.filter(|seconds| *seconds != STOCK_TIMEOUT));
+    let start_folder = if choice.test.is_some() { source } else { build_folder.clone() };
+    let mut options: Vec<_> = cmake.filters().collect();
+    let version = ["MAJOR", "MINOR"]
+        .map(|part| cached(&cache, &format!("CMAKE_CACHE_{part}_VERSION"))?.parse().ok());
+    // Of too much output, the end matters as much as the start.
+    options.extend(option(
+        "--test-output-truncation",
+        (version >= [Some(3), Some(24)]).then_some("middle"),
+    ));
+    let is_parallel = choice.test_settings.iter().any(|it| !it["execution"]["jobs"].is_null())
+        || runner.spec.suite.environment.contains_key("CTEST_PARALLEL_LEVEL");
+    let ctest = CTest { words, options, start_folder, build_folder, timeout, is_parallel };
+    Ok(Built { failure, ctest, test_settings: choice.test_settings })
+}
+
+fn choose_presets(runner: &Runner, cmake: &CMake, source: &Path) -> Result<Choice, String> {
+    match (&cmake.preset, cmake.build_preset.is_some() || cmake.test_preset.is_some()) {
+        (None, true) => Err("a build or test preset needs the suite's `cmake.preset` too".into()),
+        (None, false) => Ok(Choice::default()),
+        _ => Presets::read(&Path::new(ROOT).join(source), |path| read(runner, path))?.choose(cmake),
+    }
+}
+
+/// A file of the source or the build. Links are followed only as far as a command could.
+pub fn read(runner: &Runner, path: &Path) -> Option<String> {
+    let view = View::of_work(runner.sandbox.work());
+    let path = view.on_host(&view.resolve(&Path::new(ROOT).join(path)).path)?;
+    Some(String::from_utf8_lossy(&read_plain(&path, 64 << 20).ok()?).into_owned())
+}
+
+/// Where CMake says that it put the build, below the sandbox's root.
+fn written_folder(runner: &Runner) -> Result<PathBuf, Fault> {
+    let printed = runner.printed()?.text;
+    let mut lines = printed.lines().rev();
+    let said = lines.find_map(|line| line.strip_prefix("-- Build files have been written to: "));
+    let Some(folder) = said else { return Ok("build".into()) };
+    let inner = Path::new(folder).strip_prefix(runner.sandbox.root()).map_err(|_| {
+        let advice = "set the suite's `cmake.build_preset` and `cmake.test_preset` to \"\"";
+        Fault::Refused(format!("the preset builds in {folder}, away from the source; {advice}"))
     })?;
-    let failure = (!failed.is_empty()).then(|| failure(&printed, &failed, &ending));
-    let lacking = spoiled.iter();
-    Ok(Built { failure, tests, lacking: lacking.map(|file| folder.seen.join(file)).collect() })
+    Ok(inner.to_owned())
 }
 
-/// The cache would keep an option's old default, and the folder a copy of a file that is gone.
-fn alter_the_configuration(changes: &Changes) -> bool {
-    let is_cmake = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with("CMake") || name.contains(".cmake")
-    };
-    changes.removed || changes.written.iter().any(is_cmake)
+/// What to build and test when the generator makes several configurations and no preset says.
+fn configuration(cache: &str) -> Option<&str> {
+    let generator = cached(cache, "CMAKE_GENERATOR").filter(|name| name.contains("Multi-Config"));
+    let first = generator.and(cached(cache, "CMAKE_CONFIGURATION_TYPES"))?.split(';').next();
+    cached(cache, "CMAKE_DEFAULT_BUILD_TYPE").or(cached(cache, "CMAKE_BUILD_TYPE")).or(first)
 }
 
-fn words(words: &[&str]) -> Vec<String> {
-    words.iter().map(|&word| word.to_owned()).collect()
+fn cached<'a>(cache: &'a str, name: &str) -> Option<&'a str> {
+    let mut entries = cache.lines().filter_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
+    Some(entries.next()?.split_once('=')?.1).filter(|value| !value.is_empty())
 }
 
-fn configure_command(cmake: &CMake) -> Vec<String> {
-    let source = cmake.source.as_ref().map_or("$SOURCE".into(), |inner| format!("$SOURCE/{inner}"));
-    let mut command = words(&["cmake", "-S", &source, "-B", "$BUILD", "-G", "Ninja"]);
-    command.extend(cmake.preset.iter().map(|preset| format!("--preset={preset}")));
-    command.extend(cmake.options.iter().cloned());
-    command
-}
-
-fn list_command(cmake: &CMake) -> Vec<String> {
-    let mut command = words(&["ctest", "--test-dir", "$BUILD", "--show-only=json-v1"]);
-    command.extend(cmake.filters());
-    command
-}
-
-struct Folder {
-    path: PathBuf,
-    seen: PathBuf,
-}
-
-impl Folder {
-    fn ninja_log(&self) -> String {
-        let log = read_plain(&self.path.join(".ninja_log"), 1 << 30).unwrap_or_default();
-        String::from_utf8_lossy(&log).into_owned()
-    }
-
-    /// Removes all that configuring or a cancelled build left, except downloads. What Ninja saw
-    /// built stays, and is built again if its command turns out to differ.
-    fn forget_configuration(&self) -> Result<(), Fault> {
-        let log = self.ninja_log();
-        let logged = ninja::logged_outputs(&log).into_iter();
-        let logged: HashMap<_, _> = logged.map(|(file, it)| (self.seen.join(file), it)).collect();
-        let swept = disk::walk(&self.path, &mut |path, metadata| {
-            let written = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_default();
-            let entry = logged.get(&self.seen.join(path)).filter(|_| path != "CMakeCache.txt");
-            let is_kept = [".ninja_log", ".ninja_deps", "_deps"].map(Path::new).contains(&path)
-                || entry.is_some_and(|entry| written <= entry.written_by);
-            if !is_kept && !metadata.is_dir() {
-                disk::remove(&self.path.join(path))?;
-            }
-            Ok(!is_kept)
-        });
-        swept.at(&self.path)
-    }
-
-    /// The names come from the build, so they are looked for, never followed.
-    fn remove(&self, stale: &HashSet<PathBuf>) -> Result<(), Fault> {
-        let swept = disk::walk(&self.path, &mut |path, metadata| {
-            if !metadata.is_dir() && stale.contains(&self.seen.join(path)) {
-                disk::remove(&self.path.join(path))?;
-            }
-            Ok(true)
-        });
-        swept.at(&self.path)
-    }
+fn option(name: &str, value: Option<&str>) -> Vec<String> {
+    value.into_iter().flat_map(|value| [name.to_owned(), value.to_owned()]).collect()
 }

@@ -1,177 +1,125 @@
 //! A build job: from a git tree to a snapshot and its list of tests.
+//!
+//! Every build starts from a fresh source tree and an empty build folder. Only the compiler cache
+//! carries anything over.
 
-mod checkout;
+mod cache;
 mod cmake;
+mod listing;
 mod runner;
-mod warm;
 
-use std::time::Duration;
+use std::fs;
 
 use runner::{Runner, Stop};
-use warm::Warm;
 
 use super::disk::{self, At};
-use super::reuse::{self, Digests, Keys, View};
-use super::sandbox::{Log, Sandbox};
-use super::snapshot::{Entry, Listing, Manifest, Snapshot};
+use super::sandbox::{Log, Sandbox, Surroundings};
+use super::snapshot::{Listing, Manifest, Snapshot};
 use super::{
-    BuildResult, BuildSpec, BuildStatus, Fault, JobFolder, JobSpec, ListedTest, LogName, testing,
+    BuildResult, BuildSpec, BuildStatus, Fault, JobFolder, JobSpec, ListedTest, LogName, image,
+    source, toolchain,
 };
-use crate::suite::schedule::Ties;
+use crate::suite::names::Names;
 use crate::suite::{Commands, System};
 
 pub fn run(spec: &JobSpec, build: &BuildSpec, folder: &JobFolder) -> Result<BuildResult, Fault> {
-    let snapshot = Snapshot(build.snapshot.clone());
-    disk::empty_folder(&snapshot.0).at(&snapshot.0)?;
-    let shared = Warm(build.warm.clone());
-    // A build that may leave no trace, or whose paths cannot be moved, happens in its snapshot.
-    let in_place = build.throw_away || !spec.host.sandbox;
-    let warm = Warm(if in_place { snapshot.0.clone() } else { shared.0.clone() });
-    let sandbox = Sandbox::new(spec, warm.work())?;
-    let lock = spec.host.sandbox.then(|| shared.lock()).transpose()?;
-    if in_place && lock.is_some() {
-        shared.copy_to(&warm)?;
-    }
-    let _lock = lock.filter(|_| !in_place);
-
+    let system = spec.suite.system().map_err(|reason| Fault::Refused(reason.into()))?;
+    let (snapshot, tree) = (Snapshot(build.snapshot.clone()), build.source.tree);
+    let (surroundings, toolchain) = prepare(spec, build, folder, &snapshot)?;
+    let sandbox = Sandbox::new(spec, snapshot.work(), surroundings.clone())?;
     let log = Log::create(folder.log_path(&LogName::build()), Log::BUILD_CAP)?;
-    let (suite, spent) = (&spec.suite, Duration::ZERO);
-    let runner = Runner { sandbox: &sandbox, suite, build, log, spent, cache: None };
-    let packages = reuse::installed_packages();
-    let mut job = Job { spec, runner, warm, snapshot, in_place, packages };
-    let (status, tests) = match job.build() {
-        Ok(built) => built,
+    if let Some(image) = &spec.suite.image {
+        log.append(format!("-- In the image {image}\n").as_bytes());
+    }
+    let mut runner = Runner::new(&sandbox, spec, build, &toolchain, log)?;
+    let built = match system {
+        System::CMake(settings) => cmake::build(&mut runner, &settings).and_then(|built| {
+            let tests = listing::list(&runner, &built, &toolchain)?;
+            let status = built.failure.map_or(BuildStatus::Complete, BuildStatus::Partial);
+            Ok((status, Listing::CTest(built.ctest, tests)))
+        }),
+        System::Commands(commands) => run_commands(&mut runner, commands)
+            .map(|names| (BuildStatus::Complete, Listing::Names(names))),
+    };
+    let (status, tests) = match built {
+        Ok((status, tests)) => {
+            let listed = listed(&tests);
+            snapshot.seal(&Manifest { tree, surroundings, tests })?;
+            (status, listed)
+        }
         Err(Stop::Fault(fault)) => return Err(fault),
         Err(Stop::Failed(failure)) => {
             disk::remove(&build.snapshot).at(&build.snapshot)?;
             (BuildStatus::Failed(failure), None)
         }
     };
+    let (cache, command_seconds) = (runner.hits, runner.spent.as_secs_f64());
     Ok(BuildResult {
-        tree: build.source.tree,
+        tree,
         status,
         tests,
-        cache: job.runner.cache,
-        command_seconds: job.runner.spent.as_secs_f64(),
+        cache,
+        command_seconds,
         log: LogName::build(),
+        toolchain,
     })
 }
 
-struct Job<'a> {
-    spec: &'a JobSpec,
-    runner: Runner<'a>,
-    warm: Warm,
-    snapshot: Snapshot,
-    in_place: bool,
-    packages: String,
+/// Checks the source out and readies the toolchain, whose digest it returns too.
+fn prepare(
+    spec: &JobSpec,
+    build: &BuildSpec,
+    folder: &JobFolder,
+    snapshot: &Snapshot,
+) -> Result<(Surroundings, String), Fault> {
+    let (image, source) = (spec.suite.image.as_deref(), snapshot.work().join("src"));
+    if image.is_some() && !spec.host.sandbox {
+        return Err(Fault::Refused("an image needs the sandbox; remove `sandbox = false`".into()));
+    }
+    disk::remove(&snapshot.0).at(&snapshot.0)?;
+    for folder in [&source, &snapshot.work().join("build"), &build.warm] {
+        fs::create_dir_all(folder).at(folder)?;
+    }
+    let (objects, toolchain) = rayon::join(
+        || source::check_out(&build.source, &folder.commits(), &source),
+        || toolchain::digest(&spec.host, image, &build.warm),
+    );
+    let image = image.map(|name| image::unpack(name, &build.warm)).transpose()?;
+    Ok((Surroundings { image, objects: objects? }, toolchain))
 }
 
-impl Job<'_> {
-    fn build(&mut self) -> Result<(BuildStatus, Option<Vec<ListedTest>>), Stop> {
-        let JobSpec { suite, launcher, host, .. } = self.spec;
-        let system = suite.system().map_err(|reason| Fault::Refused(reason.into()))?;
-        let configuring = suite.cmake.as_ref().map(|it| (&it.source, &it.preset, &it.options));
-        let recipe =
-            (configuring, &suite.environment, suite.sccache, launcher, host, &self.packages);
-        let recipe =
-            reuse::digest_of(&recipe).map_err(|error| Fault::Refused(error.to_string()))?;
-        self.warm.prepare(&recipe)?;
-        let was_settled = self.warm.take_settled()?;
-        let (source, folder) = (&self.runner.build.source, self.warm.work().join("src"));
-        let changes = checkout::sync(source, &folder, &self.warm.checkout_stamp())?;
-
-        let (status, tests) = match system {
-            System::CMake(settings) => {
-                let changes = was_settled.then_some(&changes);
-                let mut built = cmake::build(&mut self.runner, &settings, &self.warm, changes)?;
-                let status =
-                    built.failure.take().map_or(BuildStatus::Complete, BuildStatus::Partial);
-                let digests = self.publish()?;
-                (status, Listing::CTest(self.entries(built, digests)?))
-            }
-            System::Commands(commands) => {
-                let names = self.run_commands(commands)?;
-                self.publish()?;
-                (BuildStatus::Complete, Listing::Names(names))
-            }
-        };
-        let listed = listed(&tests);
-        self.snapshot.seal(&Manifest { tree: source.tree, tests })?;
-        Ok((status, listed))
+fn run_commands(runner: &mut Runner, commands: &Commands) -> Result<Option<Vec<String>>, Stop> {
+    if let Some(configure) = &commands.configure {
+        runner.configure(configure.as_slice(), "src")?;
     }
-
-    /// Nothing tells which outputs of an unknown build system are stale, so none is kept.
-    fn run_commands(&mut self, commands: &Commands) -> Result<Option<Vec<String>>, Stop> {
-        disk::empty_folder(&self.warm.work().join("build")).at(&self.warm.0)?;
-        if let Some(configure) = &commands.configure {
-            self.runner.configure(configure.as_slice())?;
-        }
-        if let Some(build) = &commands.build {
-            let ending = self.runner.build(build.as_slice())?;
-            self.runner.insist(&ending)?;
-        }
-        let Some(list) = &commands.list else { return Ok(None) };
-        let mut seen = std::collections::HashSet::new();
-        let answer = self.runner.ask(list.as_slice())?;
-        let names =
-            answer.lines().map(str::trim).filter(|name| !name.is_empty() && seen.insert(*name));
-        Ok(Some(names.map(str::to_owned).collect()))
+    if let Some(build) = &commands.build {
+        let ending = runner.build(build.as_slice(), "src")?;
+        runner.insist(&ending)?;
     }
-
-    fn publish(&self) -> Result<Digests, Fault> {
-        if self.in_place {
-            return Ok(Digests::default());
-        }
-        let (frozen, digests) = self.warm.freeze()?;
-        self.snapshot.link_from(&frozen).map(|()| digests)
-    }
-
-    fn entries(&self, built: cmake::Built, digests: Digests) -> Result<Vec<Entry>, Fault> {
-        let JobSpec { suite, launcher, host, .. } = self.spec;
-        let view = View::new(self.snapshot.work(), host);
-        let mut keys = Keys::new(view, self.packages.clone(), digests);
-        // What a launcher brings along cannot be seen from here.
-        let can_be_known = host.sandbox && launcher.is_empty();
-        let groups = Ties::of(&built.tests).groups();
-        let entries = built.tests.into_iter().zip(groups).map(|(test, group)| {
-            let step = testing::step_of(self.runner.sandbox, suite, &test);
-            let named = reuse::named_paths(&test, &step.environment);
-            let built =
-                !test.command.is_empty() && !named.iter().any(|it| built.lacking.contains(it));
-            let is_keyed = can_be_known && built && group.is_none() && !test.properties.disabled;
-            let inputs = is_keyed.then(|| keys.of(&test, &step, suite.inputs_of(&test.name)).ok());
-            Entry { test, built, inputs: inputs.flatten() }
-        });
-        let entries = entries.collect();
-        self.warm.keep(&keys.into_digests())?;
-        Ok(entries)
-    }
+    let Some(list) = &commands.list else { return Ok(None) };
+    let limit = runner.spec.suite.time_limits.configure;
+    let answer = runner.ask(&runner.sandbox.written_step(list.as_slice(), limit, None))?;
+    let (mut seen, mut names) = (std::collections::HashSet::new(), Names::default());
+    let lines = answer.lines().map(str::trim).filter(|line| !line.is_empty() && seen.insert(*line));
+    Ok(Some(lines.map(|line| names.next(line)).collect()))
 }
 
 fn listed(listing: &Listing) -> Option<Vec<ListedTest>> {
-    let plain = |name: &String| ListedTest {
-        name: name.clone(),
-        key: None,
-        built: true,
-        disabled: false,
-        group: None,
-    };
     match listing {
         Listing::Names(names) => {
             // One command runs them all, so a second job would only repeat it.
-            let together = |name| ListedTest { group: Some(0), ..plain(name) };
-            names.as_ref().map(|names| names.iter().map(together).collect())
+            let group = Some(0);
+            let listed = |name| ListedTest { name, key: None, built: true, disabled: false, group };
+            Some(names.clone()?.into_iter().map(listed).collect())
         }
-        Listing::CTest(entries) => {
-            let tests: Vec<_> = entries.iter().map(|entry| entry.test.clone()).collect();
-            let listed =
-                entries.iter().zip(Ties::of(&tests).groups()).map(|(entry, group)| ListedTest {
-                    key: entry.inputs.as_ref().map(|inputs| inputs.key.clone()),
-                    built: entry.built,
-                    disabled: entry.test.properties.disabled,
-                    group,
-                    ..plain(&entry.test.name)
-                });
+        Listing::CTest(_, entries) => {
+            let listed = entries.iter().map(|entry| ListedTest {
+                name: entry.test.name.clone(),
+                key: entry.inputs.as_ref().map(|inputs| inputs.key.clone()),
+                built: entry.built,
+                disabled: entry.test.is_disabled(),
+                group: entry.group,
+            });
             Some(listed.collect())
         }
     }

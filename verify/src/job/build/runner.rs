@@ -1,27 +1,17 @@
 //! Runs the commands of one build into its log.
 
-use std::fs;
 use std::io::{Read, Seek};
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
+use super::cache::Cache;
 use crate::job::disk::At;
-use crate::job::sandbox::{Extra, Log, Printed, Sandbox, Step};
-use crate::job::{BuildSpec, CacheHits, Failure, Fault};
-use crate::suite::{Ending, Suite, errors};
+use crate::job::sandbox::{Invocation, Log, Printed, Sandbox};
+use crate::job::{BuildSpec, CacheHits, Fault, JobSpec};
+use crate::suite::{Ending, Failure, errors};
 
 /// For what a tool prints when asked about a build, such as the list of tests.
 const ANSWER_LIMIT: u64 = 512 << 20;
-
-/// sccache's server lives and dies inside the sandbox, so its figures are fetched there too.
-const WITH_SCCACHE: &str = r#"export SCCACHE_SERVER_UDS="$TMPDIR/sccache"
-sccache --start-server >&2 || exit
-"$@" >&2
-status=$?
-sccache --show-stats --stats-format=json
-sccache --stop-server >/dev/null
-exit $status"#;
 
 /// Why a build gives no snapshot.
 pub enum Stop {
@@ -37,85 +27,93 @@ impl From<Fault> for Stop {
 
 pub struct Runner<'a> {
     pub sandbox: &'a Sandbox<'a>,
-    pub suite: &'a Suite,
-    pub build: &'a BuildSpec,
-    pub log: Log,
+    pub spec: &'a JobSpec,
     pub spent: Duration,
-    pub cache: Option<CacheHits>,
+    pub hits: Option<CacheHits>,
+    cache: Option<Cache>,
+    log: Log,
 }
 
-impl Runner<'_> {
-    pub fn configure(&mut self, words: &[String]) -> Result<(), Stop> {
-        let step = self.sandbox.written_step(words, self.suite.time_limits.configure, None);
-        let (ending, _) = self.compile(Step { network: self.suite.network, ..step })?;
+impl<'a> Runner<'a> {
+    pub fn new(
+        sandbox: &'a Sandbox<'a>,
+        spec: &'a JobSpec,
+        build: &BuildSpec,
+        toolchain: &str,
+        log: Log,
+    ) -> Result<Self, Fault> {
+        let cache = Cache::choose(sandbox, spec, build, toolchain)?;
+        Ok(Self { sandbox, spec, spent: Duration::ZERO, hits: None, cache, log })
+    }
+
+    /// `folder` is where the command starts, below the sandbox's root.
+    pub fn configure(&mut self, words: &[String], folder: impl AsRef<Path>) -> Result<(), Stop> {
+        let step = self.step(words, self.spec.suite.time_limits.configure, folder.as_ref());
+        let (ending, _) = self.compile(Invocation { network: self.spec.suite.network, ..step })?;
         self.insist(&ending)
     }
 
-    pub fn build(&mut self, words: &[String]) -> Result<Ending, Stop> {
-        let step = self.sandbox.written_step(words, self.suite.time_limits.build, None);
+    pub fn build(&mut self, words: &[String], folder: impl AsRef<Path>) -> Result<Ending, Stop> {
+        let step = self.step(words, self.spec.suite.time_limits.build, folder.as_ref());
         let (ending, hits) = self.compile(step)?;
-        self.cache = hits;
+        self.hits = hits;
         Ok(ending)
     }
 
     /// Returns what a command, which must succeed, prints on its standard output.
-    pub fn ask(&mut self, words: &[String]) -> Result<String, Stop> {
-        let step = self.sandbox.written_step(words, self.suite.time_limits.configure, None);
-        self.announce(&step);
-        let (ending, answer) = self.answer(&step)?;
+    pub fn ask(&self, step: &Invocation) -> Result<String, Stop> {
+        self.announce(step);
+        let (ending, answer) = self.answer(step)?;
         self.insist(&ending).map(|()| answer)
     }
 
     pub fn insist(&self, ending: &Ending) -> Result<(), Stop> {
         match ending {
             &Ending::SUCCESS => Ok(()),
-            // CMake's programs are the machine's to provide; a suite's own may be in its tree.
-            Ending::NeverStarted(reason) if self.suite.commands.is_none() => {
-                Err(Fault::Machine(format!("{reason}; install it, or add it to `fleet.path`"))
-                    .into())
-            }
-            _ => Err(Stop::Failed(failure(&self.printed()?, &[], ending))),
+            _ => Err(Stop::Failed(self.failure(ending)?)),
         }
+    }
+
+    pub fn failure(&self, ending: &Ending) -> Result<Failure, Fault> {
+        let printed = self.printed()?;
+        let failure = errors::of_build(&printed.relative(), ending);
+        Ok(Failure { truncated: failure.truncated || !printed.is_whole, ..failure })
     }
 
     pub fn printed(&self) -> Result<Printed, Fault> {
         self.log.printed(self.sandbox.root())
     }
 
-    fn compile(&mut self, mut step: Step) -> Result<(Ending, Option<CacheHits>), Fault> {
+    fn step(&self, words: &[String], limit: Duration, folder: &Path) -> Invocation {
+        let mut step = self.sandbox.written_step(words, limit, None);
+        if self.spec.suite.commands.is_none() {
+            // A preset or an option that names a generator prevails.
+            step.environment.entry("CMAKE_GENERATOR".into()).or_insert("Ninja".into());
+        }
+        Invocation { folder: self.sandbox.root().join(folder), ..step }
+    }
+
+    fn compile(&mut self, mut step: Invocation) -> Result<(Ending, Option<CacheHits>), Fault> {
         self.announce(&step);
         let started = Instant::now();
-        let outcome = if self.suite.sccache {
-            self.use_sccache(&mut step)?;
-            let (ending, figures) = self.answer(&step)?;
-            (ending, hits(&figures))
-        } else {
-            (self.sandbox.run(&step, &self.log, None)?, None)
+        let outcome = match &self.cache {
+            Some(cache) => {
+                cache.apply(&mut step);
+                let (ending, figures) = self.answer(&step)?;
+                (ending, cache.hits(&figures))
+            }
+            None => (self.sandbox.run(&step, &self.log, None)?, None),
         };
         self.spent += started.elapsed();
         Ok(outcome)
     }
 
-    fn use_sccache(&self, step: &mut Step) -> Result<(), Fault> {
-        // sccache cannot read a cache without writing to it.
-        let own = self.build.throw_away.then(|| self.sandbox.scratch().join("sccache"));
-        let folder = own.unwrap_or_else(|| self.build.compiler_cache.clone());
-        fs::create_dir_all(&folder).at(&folder)?;
-        step.extra = Some(Extra { variable: "SCCACHE_DIR", folder });
-        for language in ["C", "CXX", "CUDA"] {
-            step.environment
-                .insert(format!("CMAKE_{language}_COMPILER_LAUNCHER"), "sccache".into());
-        }
-        step.words.splice(..0, ["sh", "-c", WITH_SCCACHE, "sh"].map(String::from));
-        Ok(())
-    }
-
-    fn announce(&self, step: &Step) {
+    fn announce(&self, step: &Invocation) {
         let line = shlex::try_join(step.words.iter().map(String::as_str)).unwrap_or_default();
         self.log.append(format!("-- Running {line}\n").as_bytes());
     }
 
-    fn answer(&self, step: &Step) -> Result<(Ending, String), Fault> {
+    fn answer(&self, step: &Invocation) -> Result<(Ending, String), Fault> {
         let scratch = self.sandbox.scratch();
         let mut file = tempfile::tempfile_in(scratch).at(scratch)?;
         let ending = self.sandbox.run(step, &self.log, Some(file.try_clone().at(scratch)?))?;
@@ -127,18 +125,4 @@ impl Runner<'_> {
         file.rewind().and_then(|()| file.read_to_end(&mut bytes)).at(scratch)?;
         Ok((ending, String::from_utf8_lossy(&bytes).into_owned()))
     }
-}
-
-pub fn failure(printed: &Printed, targets: &[&str], ending: &Ending) -> Failure {
-    let failure = errors::of_build(&printed.relative(), targets, ending);
-    Failure { truncated: failure.truncated || !printed.is_whole, ..failure }
-}
-
-fn hits(figures: &str) -> Option<CacheHits> {
-    let figures: Value = serde_json::from_str(figures).ok()?;
-    let total = |kind: &str| {
-        let by_language = figures["stats"][kind]["counts"].as_object()?;
-        Some(by_language.values().filter_map(Value::as_u64).fold(0, u64::saturating_add))
-    };
-    Some(CacheHits { hits: total("cache_hits")?, misses: total("cache_misses")? })
 }

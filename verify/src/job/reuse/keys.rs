@@ -1,35 +1,29 @@
 //! Works out the key of each test of a snapshot.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
-
 use super::elf::{self, Linkage};
-use super::view::{Resolved, View, declared_name};
+use super::view::{Resolved, View};
 use super::{Covered, Inputs, LOADER_FOLDERS, Stamp, digest_of, is_library_name};
 use crate::job::folder::open_plain;
-use crate::job::sandbox::{ROOT, Step};
+use crate::job::sandbox::{ROOT, installed_libraries, is_of_the_driver};
 use crate::job::{ReuseKey, disk};
 use crate::suite::Pattern;
 use crate::suite::ctest::Test;
 
-/// The digests of one build's files, which spare the next build from reading those it kept.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Digests(HashMap<String, String>);
-
 pub struct Keys {
     view: View,
-    packages: String,
-    /// The loader's cache: the paths of the machine's libraries, by name.
-    installed: HashMap<String, Vec<PathBuf>>,
-    earlier: Digests,
-    digests: Digests,
+    /// A digest of what all the build's tests depend on.
+    setting: String,
+    /// What every test inherits.
+    environment: BTreeMap<String, String>,
+    installed: BTreeMap<String, Vec<PathBuf>>,
+    digests: HashMap<(PathBuf, bool), String>,
     resolved: HashMap<PathBuf, Rc<Resolved>>,
     linkages: HashMap<PathBuf, Option<Linkage>>,
     matches: HashMap<Vec<Pattern>, Vec<PathBuf>>,
@@ -53,32 +47,31 @@ struct Draft {
 }
 
 impl Keys {
-    pub fn new(view: View, packages: String, earlier: Digests) -> Self {
-        let (resolved, linkages, matches) = Default::default();
-        let (installed, digests) = (installed_libraries(), Digests::default());
-        Self { view, packages, installed, earlier, digests, resolved, linkages, matches }
-    }
-
-    pub fn into_digests(self) -> Digests {
-        self.digests
+    pub fn new(view: View, setting: String, environment: BTreeMap<String, String>) -> Self {
+        let (installed, (digests, resolved, linkages, matches)) =
+            (installed_libraries(), Default::default());
+        Self { view, setting, environment, installed, digests, resolved, linkages, matches }
     }
 
     /// An error means that the test gets no key.
-    pub fn of(&mut self, test: &Test, step: &Step, declared: Vec<Pattern>) -> io::Result<Inputs> {
-        let mut draft = Draft { folder: step.folder.clone(), ..Draft::default() };
-        let search = step.environment.get("LD_LIBRARY_PATH").into_iter();
-        let search = search.flat_map(|list| list.split(':')).map(|folder| step.folder.join(folder));
+    pub fn of(&mut self, test: &Test, declared: Vec<Pattern>) -> io::Result<Inputs> {
+        let mut draft = Draft { folder: test.folder(), ..Draft::default() };
+        let own = test.texts("ENVIRONMENT").chain(test.texts("ENVIRONMENT_MODIFICATION"));
+        let lists = own.filter_map(|setting| setting.strip_prefix("LD_LIBRARY_PATH="));
+        let lists = lists.chain(self.environment.get("LD_LIBRARY_PATH").map(String::as_str));
+        let search = lists.flat_map(|list| list.split(':')).map(|folder| draft.folder.join(folder));
         let search: Vec<_> = search.collect();
         for path in self.matching(&declared)? {
             self.add(&mut draft, &path, Role::Declared, &search)?;
         }
-        for path in named_paths(test, &step.environment) {
+        for path in named_paths(test, &self.environment) {
             self.add(&mut draft, &path, Role::Named, &search)?;
         }
         let Draft { mut covered, facts, .. } = draft;
         covered.declared = declared;
         let version = env!("CARGO_PKG_VERSION");
-        let setting = (version, &self.packages, &step.environment, step.limit);
+        let setting = (version, &self.setting, &self.environment);
+        let test = (&test.name, &test.command, &test.properties);
         let key = ReuseKey(digest_of(&(setting, test, facts, &covered))?);
         Ok(Inputs { key, covered })
     }
@@ -104,7 +97,7 @@ impl Keys {
         let linkage = self.linkage(&on_host)?;
         let is_program = role == Role::Named && linkage.as_ref().is_some_and(|it| it.is_program);
         if found.path.starts_with(ROOT) {
-            let digest = self.digest(&on_host, metadata, is_program || role == Role::Library)?;
+            let digest = self.digest(&on_host, is_program || role == Role::Library)?;
             draft.facts.insert((found.path.clone(), format!("{:o} {digest}", metadata.mode())));
             draft.covered.files.insert(found.path.clone());
             draft.covered.programs.extend(is_program.then(|| found.path.clone()));
@@ -138,6 +131,7 @@ impl Keys {
         for folder in &search {
             self.add_searched(draft, folder)?;
         }
+        // The driver is not on machines that only build. Its version joins the key where tests run.
         for name in linkage.needed.iter().filter(|name| !is_of_the_driver(name)) {
             let installed = self.installed.get(name).cloned().unwrap_or_default();
             let by_path = name.contains('/').then(|| draft.folder.join(name));
@@ -181,7 +175,7 @@ impl Keys {
             let mut paths = Vec::new();
             disk::walk(self.view.work(), &mut |path, _| {
                 let seen = Path::new(ROOT).join(path);
-                if declared_name(&seen).is_some_and(|name| globs.is_match(name)) {
+                if self.view.declared_name(&seen).is_some_and(|name| globs.is_match(name)) {
                     paths.push(seen);
                 }
                 Ok(true)
@@ -199,37 +193,29 @@ impl Keys {
         Ok(self.linkages[file].clone())
     }
 
-    /// A file that changes gets a new inode in the next snapshot, while the old one still exists.
-    fn digest(&mut self, file: &Path, metadata: &Metadata, loaded: bool) -> io::Result<String> {
-        let name = file.strip_prefix(self.view.work()).unwrap_or(file);
-        let identity = (metadata.ino(), metadata.len(), metadata.mtime(), metadata.mtime_nsec());
-        let identity = format!("{name:?} {identity:?} {loaded}");
-        let digest = match self.digests.0.get(&identity).or(self.earlier.0.get(&identity)) {
-            Some(known) => known.clone(),
-            None if loaded => elf::digest_as_loaded(&open_plain(file)?)?,
-            None => elf::digest_of_bytes(&open_plain(file)?)?,
-        };
-        self.digests.0.insert(identity, digest.clone());
-        Ok(digest)
+    fn digest(&mut self, file: &Path, loaded: bool) -> io::Result<String> {
+        let key = (file.to_owned(), loaded);
+        if !self.digests.contains_key(&key) {
+            let digest = if loaded { elf::digest_as_loaded } else { elf::digest_of_bytes };
+            self.digests.insert(key.clone(), digest(&open_plain(file)?)?);
+        }
+        Ok(self.digests[&key].clone())
     }
 }
 
 /// Every part of a test's command and environment that could be a path, such as the binary in a
 /// wrapper's `-DTEST=…`. A wrong guess is harmless, and a missed one only costs reuse.
-pub fn named_paths(test: &Test, environment: &BTreeMap<String, String>) -> BTreeSet<PathBuf> {
-    let words = test.command.iter().chain(&test.properties.required_files);
-    let parts = words.chain(environment.values()).flat_map(|word| {
+fn named_paths(test: &Test, environment: &BTreeMap<String, String>) -> BTreeSet<PathBuf> {
+    let own =
+        ["REQUIRED_FILES", "ENVIRONMENT", "ENVIRONMENT_MODIFICATION"].map(|it| test.texts(it));
+    let words = test.command.iter().chain(environment.values()).map(String::as_str);
+    let parts = words.chain(own.into_iter().flatten()).flat_map(|word| {
         let values = word.split(['=', ';', ':', ',']);
         let shell_words = word.split(|c: char| c.is_whitespace() || "=;:,'\"<>|&()".contains(c));
         let after_option = word.find(ROOT).map(|start| &word[start..]);
-        values.chain(shell_words).chain(after_option).chain([word.as_str()])
+        values.chain(shell_words).chain(after_option).chain([word])
     });
-    parts.chain([""]).map(|part| test.properties.working_directory.join(part)).collect()
-}
-
-/// The driver is not on machines that only build. Its version joins the key where the test runs.
-fn is_of_the_driver(library: &str) -> bool {
-    library.starts_with("libcuda.so") || library.starts_with("libnvidia-")
+    parts.chain([""]).map(|part| test.folder().join(part)).collect()
 }
 
 fn interpreter(script: &Path) -> io::Result<Option<PathBuf>> {
@@ -237,18 +223,4 @@ fn interpreter(script: &Path) -> io::Result<Option<PathBuf>> {
     File::take(open_plain(script)?, 256).read_to_end(&mut start)?;
     let start = String::from_utf8_lossy(&start);
     Ok(start.strip_prefix("#!").and_then(|line| line.split_whitespace().next()).map(PathBuf::from))
-}
-
-fn installed_libraries() -> HashMap<String, Vec<PathBuf>> {
-    let listing = Command::new("/sbin/ldconfig").arg("-p").stdin(Stdio::null()).output();
-    let listing = listing.map(|output| output.stdout).unwrap_or_default();
-    let mut installed: HashMap<_, Vec<_>> = HashMap::new();
-    for line in String::from_utf8_lossy(&listing).lines() {
-        if let (Some(name), Some((_, path))) =
-            (line.split_whitespace().next(), line.split_once(" => "))
-        {
-            installed.entry(name.to_owned()).or_default().push(path.into());
-        }
-    }
-    installed
 }

@@ -2,6 +2,7 @@
 //! a test job then checks it against what the test really touched.
 
 mod elf;
+mod footprint;
 mod keys;
 mod proof;
 mod view;
@@ -14,7 +15,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub use keys::{Digests, Keys, named_paths};
+pub use elf::digest_of_bytes;
+pub use footprint::Footprint;
+pub use keys::Keys;
 pub use view::View;
 
 use super::ReuseKey;
@@ -63,14 +66,6 @@ fn is_library_name(name: &str) -> bool {
     name.ends_with(".so") || name.contains(".so.")
 }
 
-/// Changes when a package is installed, removed or upgraded. It stands for the compilers, and for
-/// the system tools that a wrapper script may call.
-pub fn installed_packages() -> String {
-    let databases = ["/var/lib/dpkg/status", "/var/lib/rpm/rpmdb.sqlite", "/var/lib/rpm/Packages"];
-    let content = databases.iter().find_map(|path| std::fs::read(path).ok());
-    hex::encode(Sha256::digest(content.unwrap_or_default()))
-}
-
-pub fn digest_of(value: &impl Serialize) -> serde_json::Result<String> {
+fn digest_of(value: &impl Serialize) -> serde_json::Result<String> {
     serde_json::to_vec(value).map(|bytes| hex::encode(Sha256::digest(bytes)))
 }

@@ -7,15 +7,18 @@ use std::path::{Path, PathBuf};
 
 use globset::GlobSet;
 
-use super::view::{Resolved, View, declared_name};
+use super::view::{Resolved, View};
 use super::{Covered, Inputs, LOADER_FOLDERS, Stamp, is_library_name};
-use crate::job::sandbox::{self, Access, ROOT, Use};
+use crate::job::sandbox::{self, Access, ROOT, Trace, Use};
 use crate::suite::Pattern;
 
 impl Inputs {
-    /// The first reason why a pass with these accesses says nothing about another build with the
+    /// The first reason why a pass with this trace says nothing about another build with the
     /// same key.
-    pub fn first_gap(&self, view: &View, accesses: &[Access]) -> Option<String> {
+    pub fn first_gap(&self, view: &View, trace: &Trace) -> Option<String> {
+        if trace.was_disturbed {
+            return Some("its signals keep it from being watched".into());
+        }
         let differs = |&(path, stamp): &(&PathBuf, &Stamp)| {
             !std::fs::metadata(path).is_ok_and(|here| Stamp::of(&here) == *stamp)
         };
@@ -23,15 +26,17 @@ impl Inputs {
             return Some(format!("{} is not the same as on the build's machine", path.display()));
         }
         let declared = Pattern::paths(&self.covered.declared).unwrap_or_else(|_| GlobSet::empty());
-        let mut proof = Proof { covered: &self.covered, declared, made: Vec::new() };
-        accesses.iter().find_map(|access| match access {
+        let mut proof = Proof { view, covered: &self.covered, declared, made: Vec::new() };
+        trace.accesses.iter().find_map(|access| match access {
             Access::Unseen(reason) => Some((*reason).to_owned()),
+            Access::Socket { .. } => None,
             Access::Path(kind, path) => proof.gap(*kind, view.resolve(path)),
         })
     }
 }
 
 struct Proof<'a> {
+    view: &'a View,
     covered: &'a Covered,
     declared: GlobSet,
     /// What the test has made itself so far.
@@ -43,7 +48,7 @@ impl Proof<'_> {
         let is_foreign =
             |link: &&PathBuf| link.starts_with(ROOT) && !self.covered.files.contains(*link);
         if let Some(link) = found.links.iter().map(|(link, _)| link).find(is_foreign) {
-            return Some(shown(link));
+            return Some(self.shown(link));
         }
         if !found.path.starts_with(ROOT) {
             return self.outside_gap(kind, &found);
@@ -52,10 +57,10 @@ impl Proof<'_> {
             self.made.push(found.path);
             return None;
         }
-        (!self.covers(kind, &found)).then(|| shown(&found.path))
+        (!self.covers(kind, &found)).then(|| self.shown(&found.path))
     }
 
-    /// The system's files are taken on the word of its list of packages. That cannot vouch for a
+    /// The system's files are taken on the word of its list of packages. That cannot speak for a
     /// compiler's headers, nor for the folders that the operator adds.
     fn outside_gap(&self, kind: Use, found: &Resolved) -> Option<String> {
         let (path, name) = (&found.path, found.path.display());
@@ -73,10 +78,15 @@ impl Proof<'_> {
         }
     }
 
+    fn shown(&self, path: &Path) -> String {
+        let name = self.view.declared_name(path).filter(|name| !name.as_os_str().is_empty());
+        name.as_deref().unwrap_or(path).display().to_string()
+    }
+
     fn covers(&self, kind: Use, found: &Resolved) -> bool {
         let Covered { files, programs, folders, searched, .. } = self.covered;
         let path = &found.path;
-        if declared_name(path).is_some_and(|name| self.declared.is_match(name)) {
+        if self.view.declared_name(path).is_some_and(|name| self.declared.is_match(name)) {
             return true;
         }
         if found.is_folder() {
@@ -84,7 +94,8 @@ impl Proof<'_> {
             return kind != Use::List && known.any(|known| known.starts_with(path));
         }
         if found.is_file() {
-            return files.contains(path) && (kind == Use::Look || !programs.contains(path));
+            return files.contains(path)
+                && (matches!(kind, Use::Look | Use::Remove) || !programs.contains(path));
         }
         self.made.iter().any(|made| path.starts_with(made))
             || searched.iter().filter_map(|folder| path.strip_prefix(folder).ok()).any(is_loaders)
@@ -97,9 +108,4 @@ fn is_loaders(inner: &Path) -> bool {
         let first = first.to_string_lossy();
         is_library_name(&first) && inner.iter().count() == 1 || LOADER_FOLDERS.contains(&&*first)
     })
-}
-
-fn shown(path: &Path) -> String {
-    let name = declared_name(path).filter(|name| !name.as_os_str().is_empty());
-    name.as_deref().unwrap_or(path).display().to_string()
 }

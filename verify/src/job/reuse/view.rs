@@ -11,6 +11,8 @@ const MOST_LINKS: usize = 40;
 
 pub struct View {
     work: PathBuf,
+    /// The build folder, as commands see it.
+    build: PathBuf,
     visible: Vec<PathBuf>,
 }
 
@@ -24,8 +26,25 @@ pub struct Resolved {
 }
 
 impl View {
-    pub fn new(work: PathBuf, host: &Host) -> Self {
-        Self { work, visible: sandbox::visible(host) }
+    /// `build` is relative to `work`. Nothing of an image needs looking at: its digest is in every key.
+    pub fn new(work: &Path, build: &Path, host: &Host, has_image: bool) -> Self {
+        let visible = if has_image { host.read_only.clone() } else { sandbox::visible(host) };
+        Self { work: work.to_owned(), build: Path::new(ROOT).join(build), visible }
+    }
+
+    /// Sees the source and the build alone.
+    pub fn of_work(work: &Path) -> Self {
+        Self::new(work, Path::new("build"), &Host::default(), true)
+    }
+
+    /// A path of the snapshot as the suite's `inputs` would name it.
+    pub fn declared_name(&self, seen: &Path) -> Option<PathBuf> {
+        let source = Path::new(ROOT).join("src");
+        let name = match seen.strip_prefix(&self.build) {
+            Ok(inner) if self.build != source => Path::new("$BUILD").join(inner),
+            _ => seen.strip_prefix(source).ok()?.to_owned(),
+        };
+        Some(name.components().collect())
     }
 
     pub fn work(&self) -> &Path {
@@ -80,12 +99,4 @@ impl Resolved {
     pub fn is_folder(&self) -> bool {
         self.metadata.as_ref().is_some_and(Metadata::is_dir)
     }
-}
-
-/// A path of the snapshot as the suite's `inputs` would name it.
-pub fn declared_name(seen: &Path) -> Option<PathBuf> {
-    let inner = seen.strip_prefix(ROOT).ok()?;
-    let in_build = || Some(Path::new("$BUILD").join(inner.strip_prefix("build").ok()?));
-    let name = inner.strip_prefix("src").map(Path::to_owned).ok().or_else(in_build)?;
-    Some(name.components().collect())
 }

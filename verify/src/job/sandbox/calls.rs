@@ -1,4 +1,4 @@
-//! The system calls that take paths, and how to read those paths from a paused caller.
+//! The system calls that take paths or addresses, and how to read those from a paused caller.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -6,7 +6,7 @@ use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use libc::{c_long, seccomp_notif};
 
@@ -14,14 +14,10 @@ use libc::{c_long, seccomp_notif};
 pub enum Access {
     /// The path is absolute, as the command sees it, and may hold links and `..`.
     Path(Use, PathBuf),
+    /// A port, or the name of a socket that is no file.
+    Socket { address: String, binds: bool },
     /// Something that hides what was used, and why.
     Unseen(&'static str),
-}
-
-impl Access {
-    /// A signal came while a call was paused, so the call may have failed with `EINTR`, which it
-    /// never would have otherwise. Shell scripts with background jobs meet this.
-    pub const INTERRUPTED: Self = Self::Unseen("its signals keep it from being watched");
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -29,8 +25,11 @@ pub enum Use {
     /// Asked about it, or ran it.
     Look,
     Open,
-    /// Made it, or opened it if it was there.
+    /// Made it where nothing was.
     Create,
+    /// Opened it for writing, or altered it otherwise.
+    Change,
+    Remove,
     /// Depends on all that is below it.
     List,
 }
@@ -47,11 +46,14 @@ pub enum Call {
     One(Use, Operand),
     /// With the argument that holds its flags.
     Open(Operand, usize),
-    /// Renames or links the first path as the second.
-    Alias(Operand, Operand),
+    /// Renames or links the first path as the second. The use is of the first.
+    Alias(Use, Operand, Operand),
     /// With the new link; what it points to is the first argument.
     Symlink(Operand),
-    Exec(Operand),
+    /// With the argument that holds its words.
+    Exec(Operand, usize),
+    /// Whether it binds the address, or only reaches for it.
+    Socket(bool),
     Pivot,
     /// Sets up io_uring, through which files can be opened unseen.
     Ring,
@@ -70,22 +72,28 @@ const DESCRIPTOR: Operand = Operand { folder: Some(0), text: None };
 
 const CALLS: &[(c_long, Call)] = &[
     (libc::SYS_openat, Call::Open(at(0), 2)),
-    (libc::SYS_openat2, Call::One(Use::Open, at(0))),
+    (libc::SYS_openat2, Call::One(Use::Change, at(0))),
     (libc::SYS_newfstatat, Call::One(Use::Look, at(0))),
     (libc::SYS_statx, Call::One(Use::Look, at(0))),
     (libc::SYS_faccessat, Call::One(Use::Look, at(0))),
     (libc::SYS_faccessat2, Call::One(Use::Look, at(0))),
     (libc::SYS_readlinkat, Call::One(Use::Look, at(0))),
-    (libc::SYS_unlinkat, Call::One(Use::Look, at(0))),
+    (libc::SYS_unlinkat, Call::One(Use::Remove, at(0))),
+    (libc::SYS_fchmodat, Call::One(Use::Change, at(0))),
+    (libc::SYS_utimensat, Call::One(Use::Change, at(0))),
+    (libc::SYS_truncate, Call::One(Use::Change, plain(0))),
+    (libc::SYS_mknodat, Call::One(Use::Create, at(0))),
+    (libc::SYS_bind, Call::Socket(true)),
+    (libc::SYS_connect, Call::Socket(false)),
     (libc::SYS_chdir, Call::One(Use::Look, plain(0))),
     (libc::SYS_mkdirat, Call::One(Use::Create, at(0))),
     (libc::SYS_getdents64, Call::One(Use::List, DESCRIPTOR)),
-    (libc::SYS_renameat, Call::Alias(at(0), at(2))),
-    (libc::SYS_renameat2, Call::Alias(at(0), at(2))),
-    (libc::SYS_linkat, Call::Alias(at(0), at(2))),
+    (libc::SYS_renameat, Call::Alias(Use::Remove, at(0), at(2))),
+    (libc::SYS_renameat2, Call::Alias(Use::Remove, at(0), at(2))),
+    (libc::SYS_linkat, Call::Alias(Use::Change, at(0), at(2))),
     (libc::SYS_symlinkat, Call::Symlink(at(1))),
-    (libc::SYS_execve, Call::Exec(plain(0))),
-    (libc::SYS_execveat, Call::Exec(at(0))),
+    (libc::SYS_execve, Call::Exec(plain(0), 1)),
+    (libc::SYS_execveat, Call::Exec(at(0), 2)),
     (libc::SYS_pivot_root, Call::Pivot),
     (libc::SYS_mount, Call::Opaque("it mounts file systems")),
     (libc::SYS_chroot, Call::Opaque("it changes its root folder")),
@@ -95,23 +103,28 @@ const CALLS: &[(c_long, Call)] = &[
 #[cfg(target_arch = "x86_64")]
 const OLDER_CALLS: &[(c_long, Call)] = &[
     (libc::SYS_open, Call::Open(plain(0), 1)),
-    (libc::SYS_creat, Call::One(Use::Create, plain(0))),
+    (libc::SYS_creat, Call::One(Use::Change, plain(0))),
     (libc::SYS_stat, Call::One(Use::Look, plain(0))),
     (libc::SYS_lstat, Call::One(Use::Look, plain(0))),
     (libc::SYS_access, Call::One(Use::Look, plain(0))),
     (libc::SYS_readlink, Call::One(Use::Look, plain(0))),
-    (libc::SYS_unlink, Call::One(Use::Look, plain(0))),
+    (libc::SYS_unlink, Call::One(Use::Remove, plain(0))),
+    (libc::SYS_rmdir, Call::One(Use::Remove, plain(0))),
+    (libc::SYS_chmod, Call::One(Use::Change, plain(0))),
+    (libc::SYS_utime, Call::One(Use::Change, plain(0))),
+    (libc::SYS_utimes, Call::One(Use::Change, plain(0))),
+    (libc::SYS_mknod, Call::One(Use::Create, plain(0))),
     (libc::SYS_mkdir, Call::One(Use::Create, plain(0))),
     (libc::SYS_getdents, Call::One(Use::List, DESCRIPTOR)),
-    (libc::SYS_rename, Call::Alias(plain(0), plain(1))),
-    (libc::SYS_link, Call::Alias(plain(0), plain(1))),
+    (libc::SYS_rename, Call::Alias(Use::Remove, plain(0), plain(1))),
+    (libc::SYS_link, Call::Alias(Use::Change, plain(0), plain(1))),
     (libc::SYS_symlink, Call::Symlink(plain(1))),
 ];
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER_CALLS: &[(c_long, Call)] = &[];
 
 /// The kernel's `AUDIT_ARCH_*` for x86-64 or 64-bit Arm. Calls of any other kind count as unseen.
-pub const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") { 0xc000_003e } else { 0xc000_00b7 };
+const ARCHITECTURE: u32 = if cfg!(target_arch = "x86_64") { 0xc000_003e } else { 0xc000_00b7 };
 
 impl Call {
     pub fn numbers() -> impl Iterator<Item = c_long> {
@@ -133,22 +146,31 @@ impl Caller<'_> {
     pub fn accesses(&self, call: Call) -> io::Result<Vec<Access>> {
         let uses = match call {
             Call::One(kind, operand) => vec![(kind, self.path(operand)?)],
-            Call::Exec(operand) => vec![(Use::Look, self.path(operand)?)],
+            Call::Exec(operand, _) => vec![(Use::Look, self.path(operand)?)],
             Call::Open(operand, flags) => {
                 let path = self.path(operand)?;
-                let creates = self.0.data.args[flags] & libc::O_CREAT as u64 != 0;
+                let flags = self.0.data.args[flags] as i32;
+                let writes = flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) != 0;
                 // Runtimes read their own program, which is not the same as testing its bytes.
                 let is_itself = path == fs::read_link(self.entry("exe")).ok();
-                let kind = if creates { Use::Create } else { Use::Open };
-                vec![(if is_itself { Use::Look } else { kind }, path)]
+                let kind = match path.as_ref().map(|path| self.finds(path)) {
+                    Some(false) if flags & libc::O_CREAT != 0 => Use::Create,
+                    Some(true) if writes && flags & libc::O_DIRECTORY == 0 => Use::Change,
+                    _ if is_itself => Use::Look,
+                    _ => Use::Open,
+                };
+                vec![(kind, path)]
             }
-            Call::Alias(from, to) => {
-                vec![(Use::List, self.path(from)?), (Use::Create, self.path(to)?)]
+            Call::Alias(kind, from, to) => {
+                let from = self.path(from)?;
+                vec![(Use::List, from.clone()), (kind, from), (Use::Change, self.path(to)?)]
             }
+            Call::Socket(binds) => return self.socket(binds),
             Call::Symlink(link) => {
                 let (link, target) = (self.path(link)?, self.text(0)?);
                 let target = link.as_ref().and_then(|link| Some(link.parent()?.join(target)));
-                vec![(Use::List, target), (Use::Create, link)]
+                // What is done through a link is not seen to be done to its target.
+                vec![(Use::List, target.clone()), (Use::Change, target), (Use::Create, link)]
             }
             Call::Pivot => return Ok(vec![Access::Unseen("it changes its root folder")]),
             // CMake's libuv makes a ring whenever it runs a program, only to wait on pipes with it.
@@ -156,7 +178,61 @@ impl Caller<'_> {
             Call::Ring => return Ok(vec![Access::Unseen("it uses io_uring")]),
             Call::Opaque(reason) => return Ok(vec![Access::Unseen(reason)]),
         };
-        Ok(uses.into_iter().filter_map(|(kind, path)| Some(Access::Path(kind, path?))).collect())
+        Ok(uses.into_iter().filter_map(|(kind, path)| Some(self.effect(kind, path?))).collect())
+    }
+
+    /// What a call will really do, given what is at the path now.
+    fn effect(&self, meant: Use, path: PathBuf) -> Access {
+        let kind = match meant {
+            Use::Create if self.finds(&path) => Use::Look,
+            Use::Change if !self.finds(&path) => Use::Create,
+            Use::Remove if !self.finds(&path) => Use::Look,
+            kind => kind,
+        };
+        Access::Path(kind, path)
+    }
+
+    fn finds(&self, path: &Path) -> bool {
+        let inner = path.strip_prefix("/").unwrap_or(path);
+        Path::new(&self.entry("root")).join(inner).symlink_metadata().is_ok()
+    }
+
+    fn socket(&self, binds: bool) -> io::Result<Vec<Access>> {
+        let [_, address, length, ..] = self.0.data.args;
+        let mut bytes = vec![0; (length as usize).min(size_of::<libc::sockaddr_storage>())];
+        File::open(self.entry("mem"))?.read_at(&mut bytes, address)?;
+        let Some((family, rest)) = bytes.split_first_chunk() else { return Ok(Vec::new()) };
+        let socket = |address, binds| Access::Socket { address, binds };
+        Ok(match (i32::from(u16::from_ne_bytes(*family)), rest) {
+            (libc::AF_UNIX, [0, name @ ..]) => vec![socket(name.escape_ascii().to_string(), binds)],
+            (libc::AF_UNIX, [_, ..]) => {
+                let path = fs::read_link(self.entry("cwd"))?.join(until_nul(rest));
+                vec![self.effect(if binds { Use::Create } else { Use::Look }, path)]
+            }
+            // Binding a port depends on its being free.
+            (libc::AF_INET | libc::AF_INET6, &[high, low, ..]) if (high, low) != (0, 0) => {
+                let port = format!("port {}", u16::from_be_bytes([high, low]));
+                vec![socket(port.clone(), false), socket(port, binds)]
+            }
+            _ => Vec::new(),
+        })
+    }
+
+    /// The words of the command that it is about to become.
+    pub fn words(&self, argument: usize) -> io::Result<Vec<String>> {
+        let (memory, mut words) = (File::open(self.entry("mem"))?, Vec::new());
+        // The kernel's limit for one word.
+        let mut bytes = vec![0; 128 << 10];
+        for place in (self.0.data.args[argument]..).step_by(size_of::<u64>()) {
+            let mut pointer = [0; size_of::<u64>()];
+            memory.read_exact_at(&mut pointer, place)?;
+            match u64::from_ne_bytes(pointer) {
+                0 => break,
+                address => memory.read_at(&mut bytes, address)?,
+            };
+            words.push(until_nul(&bytes).to_string_lossy().into_owned());
+        }
+        Ok(words)
     }
 
     /// `None` for a call about a descriptor, whose path was seen when it was opened.
@@ -164,7 +240,7 @@ impl Caller<'_> {
         let text = operand.text.map(|argument| self.text(argument)).transpose()?;
         match &text {
             Some(text) if text.as_os_str().is_empty() => return Ok(None),
-            Some(text) if text.is_absolute() => return Ok(Some(text.clone())),
+            Some(text) if text.is_absolute() => return Ok(Some(self.without_detour(text))),
             _ => {}
         }
         let base = match operand.folder.map(|argument| self.0.data.args[argument] as RawFd) {
@@ -174,16 +250,32 @@ impl Caller<'_> {
         Ok(Some(fs::read_link(base)?.join(text.unwrap_or_default())))
     }
 
+    /// `/proc/self/cwd/name` and `/proc/self/fd/3/name` are other ways to write a path.
+    fn without_detour(&self, path: &Path) -> PathBuf {
+        let real = path.strip_prefix("/proc/self").ok().and_then(|inner| {
+            let link: PathBuf =
+                inner.iter().take(if inner.starts_with("fd") { 2 } else { 1 }).collect();
+            let rest =
+                inner.strip_prefix(&link).ok().filter(|rest| !rest.as_os_str().is_empty())?;
+            Some(fs::read_link(self.entry(link.to_str()?)).ok()?.join(rest))
+        });
+        real.unwrap_or_else(|| path.to_owned())
+    }
+
     fn text(&self, argument: usize) -> io::Result<PathBuf> {
         let (address, mut bytes) = (self.0.data.args[argument], [0; libc::PATH_MAX as usize]);
         if address != 0 {
             // The read stops short at the end of a mapping, which is past the end of the text.
             File::open(self.entry("mem"))?.read_at(&mut bytes, address)?;
         }
-        Ok(OsStr::from_bytes(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into())
+        Ok(until_nul(&bytes).into())
     }
 
     fn entry(&self, name: &str) -> String {
         format!("/proc/{}/{name}", self.0.pid)
     }
+}
+
+fn until_nul(bytes: &[u8]) -> &OsStr {
+    OsStr::from_bytes(bytes.split(|&byte| byte == 0).next().unwrap_or_default())
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::job::Fault;
 use crate::job::disk::At;
+use crate::suite::{Ending, Failure, errors};
 
 /// How much of the end is held back in memory once the cap is near.
 const TAIL: usize = 256 << 10;
@@ -35,6 +36,16 @@ pub struct Printed {
 }
 
 impl Printed {
+    pub fn new(text: String, is_whole: bool, root: &Path) -> Self {
+        Self { text, is_whole, root: root.display().to_string() }
+    }
+
+    /// Explains the failure of the test that printed this.
+    pub fn failure(&self, ending: &Ending) -> Failure {
+        let failure = errors::of_test(&self.relative(), ending);
+        if self.is_whole { failure } else { Failure { truncated: true, output: None, ..failure } }
+    }
+
     /// The text with paths as a person with a checkout would write them.
     pub fn relative(&self) -> String {
         let root = &self.root;
@@ -78,7 +89,7 @@ impl Log {
 
     pub fn printed(&self, root: &Path) -> Result<Printed, Fault> {
         let text = String::from_utf8_lossy(&fs::read(&self.path).at(&self.path)?).into_owned();
-        Ok(Printed { text, is_whole: self.state().is_whole, root: root.display().to_string() })
+        Ok(Printed::new(text, self.state().is_whole, root))
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

@@ -6,9 +6,8 @@ mod reports;
 
 use std::time::Instant;
 
-pub use ctest::step_of;
-
-use super::sandbox::{Mount, Sandbox, Step};
+use super::disk::At;
+use super::sandbox::{Invocation, Printed, Sandbox};
 use super::snapshot::{Listing, Snapshot};
 use super::{Fault, JobFolder, JobSpec, TestOutcome, TestResult, TestSpec, TestStatus};
 use crate::gpu::{Device, Probe};
@@ -19,16 +18,16 @@ const SANITIZER_STATUS: i32 = 86;
 
 pub fn run(spec: &JobSpec, tests: &TestSpec, folder: &JobFolder) -> Result<TestResult, Fault> {
     let snapshot = Snapshot(tests.snapshot.clone());
-    let listing = snapshot.open(tests.tree)?;
-    let sandbox = Sandbox::new(spec, snapshot.work())?;
-    let mount = sandbox.protect()?;
+    let manifest = snapshot.open(tests.tree)?;
+    let _turn = (!spec.host.sandbox).then(|| snapshot.take_turn()).transpose().at(&snapshot.0)?;
+    let sandbox = Sandbox::new(spec, snapshot.work(), manifest.surroundings)?;
 
     let started = Instant::now();
     let probe = Probe::new(&tests.probe);
     let devices = devices::acquire(&probe, tests.gpus as usize)?;
-    let job = Job { spec, tests, folder, snapshot, sandbox, mount, devices };
-    let ran = match (listing, &spec.suite.commands) {
-        (Listing::CTest(entries), _) => ctest::run(&job, &entries)?,
+    let job = Job { spec, tests, folder, sandbox, devices };
+    let ran = match (manifest.tests, &spec.suite.commands) {
+        (Listing::CTest(how, entries), _) => ctest::run(&job, &how, &entries)?,
         (Listing::Names(names), Some(commands)) => reports::run(&job, commands, names)?,
         (Listing::Names(_), None) => {
             return Err(Fault::Refused("the snapshot was built for another suite".into()));
@@ -53,9 +52,7 @@ struct Job<'a> {
     spec: &'a JobSpec,
     tests: &'a TestSpec,
     folder: &'a JobFolder,
-    snapshot: Snapshot,
     sandbox: Sandbox<'a>,
-    mount: Mount,
     devices: Vec<Device>,
 }
 
@@ -74,25 +71,16 @@ impl Job<'_> {
         self.tests.sanitizer.as_deref().filter(|_| objects())
     }
 
-    /// Gives a test's command the snapshot, the devices and the sanitizer.
-    fn equip(&self, mut step: Step) -> Step {
-        if let Some(tool) = &self.tests.sanitizer {
-            let sanitizer = [
-                "compute-sanitizer".to_owned(),
-                format!("--tool={tool}"),
-                format!("--error-exitcode={SANITIZER_STATUS}"),
-                // A test may be behind a wrapper, and may have nothing to do with the device.
-                "--target-processes=all".to_owned(),
-                "--require-cuda-init=no".to_owned(),
-            ];
-            step.words.splice(..0, sanitizer);
-        }
+    /// Gives a command the devices, and the snapshot as it was built. `name` is new each time.
+    fn equip(&self, mut step: Invocation, name: &str) -> Result<Invocation, Fault> {
+        // A test that compiles has no cache.
+        step.environment.insert("CCACHE_DISABLE".into(), "1".into());
         let gpus = self.devices.iter().map(|device| device.uuid.clone()).collect();
-        Step { mount: self.mount.clone(), gpus, ..step }
+        Ok(Invocation { mount: self.sandbox.protect(name)?, gpus, ..step })
     }
 
     /// A line that repeats `step` from the root of a checkout that was built in `build`.
-    fn shell_line(&self, step: &Step, settings: &[String]) -> String {
+    fn shell_line(&self, step: &Invocation) -> String {
         let root = self.sandbox.root().to_string_lossy();
         let places = [(format!("{root}/src"), ""), (format!("{root}/build"), "/build")];
         let portable = |word: &str| {
@@ -109,8 +97,25 @@ impl Job<'_> {
         let own: Vec<_> = own
             .filter_map(|name| Some(format!("{name}={}", step.environment.get(name)?)))
             .collect();
-        let words = own.iter().chain(settings).chain(&self.spec.launcher).chain(&step.words);
+        let words = own.iter().chain(&self.spec.launcher).chain(&step.words);
         let words: Vec<_> = words.map(|word| portable(word)).collect();
         format!("env -C {} {}", portable(&step.folder.to_string_lossy()), words.join(" "))
     }
+}
+
+fn sanitizer_options(tool: &str) -> Vec<String> {
+    vec![
+        format!("--tool={tool}"),
+        format!("--error-exitcode={SANITIZER_STATUS}"),
+        // A test may be behind a wrapper, and may have nothing to do with the device.
+        "--target-processes=all".to_owned(),
+        "--require-cuda-init=no".to_owned(),
+    ]
+}
+
+/// `problem`, with how `command` ended and its first error.
+fn explained(problem: &str, command: &str, ending: &Ending, printed: &Printed) -> String {
+    let first = printed.failure(ending).errors.into_iter().next();
+    let said = first.map(|line| format!("; it said: {line}")).unwrap_or_default();
+    format!("{problem} ({command}: {ending}{said})")
 }

@@ -6,14 +6,14 @@ use std::fs;
 use std::path::Path;
 use std::time::Instant;
 
-use super::ctest::not_run;
-use super::{Job, Ran};
+use super::{Job, Ran, explained, sanitizer_options};
 use crate::job::disk::{self, At};
 use crate::job::folder::read_plain;
 use crate::job::sandbox::{Extra, Log};
-use crate::job::{Failure, Fault, LogName, Selection, TestOutcome, TestStatus};
+use crate::job::{Fault, LogName, Selection, TestOutcome, TestStatus};
 use crate::suite::junit::{self, Case, Status};
-use crate::suite::{Commands, Ending, errors};
+use crate::suite::names::{Names, steady};
+use crate::suite::{Commands, Ending, Failure, errors};
 
 /// For all the reports of one job together.
 const SIZE_LIMIT: u64 = 64 << 20;
@@ -22,26 +22,28 @@ const CASE_LIMIT: usize = 100_000;
 pub fn run(job: &Job, commands: &Commands, listed: Option<Vec<String>>) -> Result<Ran, Fault> {
     let folder = job.sandbox.scratch().join("reports");
     fs::create_dir(&folder).at(&folder)?;
-    let extra = Extra { variable: "REPORTS", folder: folder.clone() };
+    let extra = Extra { variable: "REPORTS", folder: folder.clone(), is_writable: true };
     let limit = job.spec.suite.time_limits.test;
-    let step = job.equip(job.sandbox.written_step(commands.test.as_slice(), limit, Some(extra)));
+    let step = job.sandbox.written_step(commands.test.as_slice(), limit, Some(extra));
+    let mut step = job.equip(step, "tests")?;
+    if let Some(tool) = &job.tests.sanitizer {
+        step.words
+            .splice(..0, [vec!["compute-sanitizer".into()], sanitizer_options(tool)].concat());
+    }
     let log = Log::create(job.folder.log_path(&LogName::test(0)), Log::TEST_CAP)?;
     let started = Instant::now();
     let ending = job.sandbox.run(&step, &log, None)?;
     let seconds = started.elapsed().as_secs_f64();
 
-    let (cases, problem) = match read(&folder) {
-        Ok(cases) => (cases, None),
-        Err(problem) => (BTreeMap::new(), Some(problem)),
+    let (Reports { cases, origins }, problem) = match read(&folder) {
+        Ok(reports) => (reports, None),
+        Err(problem) => (Reports::default(), Some(problem)),
     };
     let printed = log.printed(job.sandbox.root())?;
     let has_findings = job.objecting_sanitizer(&ending, &printed.text).is_some();
     let problem = problem.or_else(|| has_findings.then(|| "the sanitizer found errors".into()));
-    let incomplete = problem.or_else(|| disagreement(&ending, &cases)).map(|problem| {
-        let first = errors::of_test(&printed.relative(), &ending).errors.into_iter().next();
-        let said = first.map(|line| format!("; it said: {line}")).unwrap_or_default();
-        format!("{problem} (the test command: {ending}{said})")
-    });
+    let problem = problem.or_else(|| disagreement(&ending, &cases));
+    let incomplete = problem.map(|it| explained(&it, "the test command", &ending, &printed));
     let find = finder(&cases);
     let incomplete = incomplete.or_else(|| {
         let known: HashSet<_> =
@@ -55,19 +57,28 @@ pub fn run(job: &Job, commands: &Commands, listed: Option<Vec<String>>) -> Resul
         (Selection::Named(names), _) => names.clone(),
         (Selection::All, listed) => listed.unwrap_or_else(|| cases.keys().cloned().collect()),
     };
-    let command = job.shell_line(&step, &[]).replace(&step.environment["REPORTS"], ".");
+    let command = job.shell_line(&step).replace(&step.environment["REPORTS"], ".");
     let source = format!("{}/src/", job.sandbox.root().display());
+    let unreported = unreported(printed.failure(&ending).errors, &cases, &source);
     let outcomes = names.iter().map(|name| {
-        let absent = not_run(name, "it is in no report".into());
+        let absent = TestOutcome::not_run(name, "it is in no report");
         let Some(case) = find(name) else { return absent };
-        let (status, log) = (status(case, &source, &ending), Some(LogName::test(0)));
+        let context = format!("\n{}\n{unreported}", origins[&case.id]);
+        let (status, log) = (status(case, &source, &ending, &context), Some(LogName::test(0)));
         TestOutcome { status, seconds: case.seconds, command: command.clone(), log, ..absent }
     });
     Ok(Ran { outcomes: outcomes.collect(), incomplete, seconds })
 }
 
-/// The cases of every report, by id. Of two with one id, the worse counts.
-fn read(folder: &Path) -> Result<BTreeMap<String, Case>, String> {
+/// By id. Cases that share one are numbered by report and place.
+#[derive(Default)]
+struct Reports {
+    cases: BTreeMap<String, Case>,
+    /// The report and suite of each.
+    origins: HashMap<String, String>,
+}
+
+fn read(folder: &Path) -> Result<Reports, String> {
     let mut reports = Vec::new();
     let listed = disk::walk(folder, &mut |path, metadata| {
         if !metadata.is_dir() && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("xml")) {
@@ -79,21 +90,24 @@ fn read(folder: &Path) -> Result<BTreeMap<String, Case>, String> {
     if reports.iter().map(|(_, size)| size).sum::<u64>() > SIZE_LIMIT {
         return Err(format!("the reports are larger than the limit of {} MiB", SIZE_LIMIT >> 20));
     }
-    let mut cases = BTreeMap::<String, Case>::new();
+    reports.sort();
+    let (mut cases, mut origins, mut names) = (BTreeMap::new(), HashMap::new(), Names::default());
     for (path, _) in &reports {
         let refusal = |reason: String| format!("the report {path:?} cannot be used: {reason}");
         let report =
             read_plain(&folder.join(path), SIZE_LIMIT).map_err(|it| refusal(it.to_string()))?;
-        for case in junit::parse(&report).map_err(|error| refusal(error.to_string()))? {
-            if cases.get(&case.id).is_none_or(|earlier| earlier.status < case.status) {
-                cases.insert(case.id.clone(), case);
-            }
+        let found =
+            junit::parse_with_suites(&report).map_err(|error| refusal(error.to_string()))?;
+        for (suite, mut case) in found {
+            (case.id, case.name) = (names.next(&case.id), steady(&case.name));
+            origins.insert(case.id.clone(), format!("in {}, suite {suite:?}", path.display()));
+            cases.insert(case.id.clone(), case);
         }
     }
     match cases.len() {
         0 if reports.is_empty() => Err("there is no JUnit report, named *.xml, in $REPORTS".into()),
         0 => Err("the reports have no test cases".into()),
-        1..=CASE_LIMIT => Ok(cases),
+        1..=CASE_LIMIT => Ok(Reports { cases, origins }),
         _ => Err(format!("the reports have more than the limit of {CASE_LIMIT} cases")),
     }
 }
@@ -117,7 +131,18 @@ fn finder<'a>(cases: &'a BTreeMap<String, Case>) -> impl Fn(&str) -> Option<&'a 
     move |name| cases.get(name).or_else(|| *by_name.get(name)?)
 }
 
-fn status(case: &Case, source: &str, ending: &Ending) -> TestStatus {
+/// The command's error lines that are in no failing case. An old failure must not hide them.
+fn unreported(errors: Vec<String>, cases: &BTreeMap<String, Case>, source: &str) -> String {
+    let failing = cases.values().filter(|case| case.status == Status::Failed);
+    let texts: Vec<_> =
+        failing.map(|case| (&case.name, case.message.replace(source, ""))).collect();
+    let is_reported =
+        |line: &String| texts.iter().any(|it| line.contains(it.0) || it.1.contains(line));
+    errors.into_iter().filter(|line| !is_reported(line)).map(|line| line + "\n").collect()
+}
+
+/// `context` is what else must be the same for two failures to be.
+fn status(case: &Case, source: &str, ending: &Ending, context: &str) -> TestStatus {
     let message = case.message.replace(source, "");
     let first = errors::clip(message.trim().lines().next().unwrap_or_default());
     match case.status {
@@ -125,9 +150,11 @@ fn status(case: &Case, source: &str, ending: &Ending) -> TestStatus {
         Status::Skipped => TestStatus::Skipped(first),
         Status::Failed => {
             let mut failure = errors::of_test(&message, ending);
+            failure.output = failure.output.map(|output| output + context);
             failure.errors.retain(|error| *error != first);
             failure.errors.splice(..0, Some(first).filter(|first| !first.is_empty()));
-            TestStatus::Failed(Failure { ending: "reported as failed".into(), ..failure })
+            let ending = format!("reported as failed ({ending})");
+            TestStatus::Failed(Failure { ending, ..failure })
         }
     }
 }

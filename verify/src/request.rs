@@ -1,44 +1,20 @@
 //! What a caller asks of the gate, and what it hears back while the work goes on.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::digest;
-use crate::history::LaneKey;
-use crate::job::{Host, Source, TreeId};
-use crate::matrix::{Lane, LaneName, Plan};
+use crate::id::RunId;
+use crate::job::{Source, TreeId};
+use crate::matrix::{LaneName, Plan};
 use crate::verdict::{Report, Waiver};
-
-/// The caller's name for one attempt. Any text will do: it never names a file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct RunId(String);
-
-impl RunId {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl<T: Into<String>> From<T> for RunId {
-    fn from(id: T) -> Self {
-        Self(id.into())
-    }
-}
-
-impl fmt::Display for RunId {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(&self.0)
-    }
-}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
     pub id: RunId,
     /// Anything that names the repository for good. Nothing is shared between two of them.
     pub repository: String,
-    /// The target branch, whose warm build folders the run uses.
+    /// The target branch.
     pub branch: String,
     pub plan: Plan,
     /// For a pull request, the tree that merging it would give.
@@ -55,7 +31,7 @@ pub struct RunSpec {
     pub change: Option<String>,
     /// An earlier attempt on the same trees. The lanes that it passed are not run again.
     pub previous: Option<RunId>,
-    /// Chooses the audited tests.
+    /// Chooses the tests to spot-check.
     pub seed: u64,
 }
 
@@ -80,37 +56,23 @@ impl RunSpec {
     }
 
     /// Whether the head is on its branch, so that its failures tell of the branch.
-    pub(super) fn is_landed(&self) -> bool {
+    pub(crate) fn is_landed(&self) -> bool {
         self.purpose != Purpose::Backport && self.trust == Trust::Trusted
     }
 
-    /// Whether it takes nothing from earlier runs but their warm build folders.
-    pub(super) fn is_fresh(&self) -> bool {
+    /// Whether it takes nothing from earlier runs but the compiler cache.
+    pub(crate) fn is_fresh(&self) -> bool {
         !self.reuse || matches!(self.purpose, Purpose::Candidate | Purpose::Scheduled)
     }
 
     /// Whether a failure is held against later runs. With no tip to ask and nothing landed, there
     /// would be no way to clear it.
-    pub(super) fn keeps_charges(&self) -> bool {
+    pub(crate) fn keeps_failures(&self) -> bool {
         self.base.is_some() || self.is_landed()
     }
 
-    pub(super) fn base_tree(&self) -> Option<TreeId> {
+    pub(crate) fn base_tree(&self) -> Option<TreeId> {
         self.base.as_ref().map(|base| base.tree)
-    }
-
-    pub(super) fn key(&self, lane: &Lane, host: &Host) -> LaneKey {
-        let change = self.change.clone().unwrap_or_else(|| self.head.tree.to_string());
-        LaneKey {
-            repository: self.repository.clone(),
-            name: lane.name.clone(),
-            setup: digest(&(&self.repository, Lane { advisory: false, ..lane.clone() }, host)),
-            change: digest(&(&self.repository, &self.branch, change, &lane.name)),
-            owner: match &self.trust {
-                Trust::Trusted => String::new(),
-                Trust::Approved { owner } => digest(owner),
-            },
-        }
     }
 }
 
@@ -119,7 +81,7 @@ impl RunSpec {
 pub struct Revision {
     /// The git directory, which must keep the tree until the run ends.
     pub repository: PathBuf,
-    /// Only for people: results belong to the tree.
+    /// Gives the source its history. Results belong to the tree.
     pub commit: String,
     pub tree: TreeId,
 }

@@ -1,0 +1,48 @@
+//! Names by which a test is known from one run to the next.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// GoogleTest names a case after its parameter, and prints pointers and padding as they happen to be.
+pub fn steady(written: &str) -> String {
+    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"0x[0-9a-fA-F]{6,}|(-byte object )<[^>]*>").expect("a valid pattern")
+    });
+    ADDRESS.replace_all(written, "${1}…").into_owned()
+}
+
+/// Tells apart tests of one name, by their order, so that neither hides the other.
+#[derive(Default)]
+pub struct Names(HashMap<String, usize>);
+
+impl Names {
+    pub fn next(&mut self, written: &str) -> String {
+        let name = steady(written);
+        match *self.0.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1) {
+            1 => name,
+            // A third test may really be called that.
+            count => self.next(&format!("{name} ({count})")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn names_lose_their_addresses_and_stay_distinct() {
+        let mut names = super::Names::default();
+        let written = [
+            "a",
+            "a",
+            "a (2)",
+            "p/0x55d0c0ffee10",
+            "p/0x7ffc01",
+            "m/0xff",
+            "8-byte object <01-7F>",
+        ];
+        let expected = ["a", "a (2)", "a (2) (2)", "p/…", "p/… (2)", "m/0xff", "8-byte object …"];
+        assert_eq!(written.map(|name| names.next(name)), expected);
+    }
+}
