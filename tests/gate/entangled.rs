@@ -83,3 +83,18 @@ fn a_test_that_is_left_out_still_needs_its_folder() {
         ("fail".into(), "b")
     );
 }
+
+#[test]
+fn side_by_side_a_lock_or_a_passing_file_ties_two_tests() {
+    let ties = |policy: &str, passing: &str| {
+        let rig = Rig::new(policy);
+        let base = rig.commit(&[("a", passing)]);
+        rig.run(&rig.spec(Purpose::Tip, &base));
+        rig.run(&rig.backport(&base, &rig.commit(&[("b", passing)]))).tests.reused == 0
+    };
+    let scratch = "mkdir scratch && rmdir scratch; true";
+    assert!(!ties(HOST_LANE, scratch));
+    let parallel = |setting| HOST_LANE.replace("[defaults]", &format!("{setting}\n[defaults]"));
+    assert!(ties(&parallel("tests_per_device = 2"), scratch));
+    assert!(ties(&parallel("environment.CTEST_PARALLEL_LEVEL = '2'"), "flock . true"));
+}

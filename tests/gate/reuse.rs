@@ -103,6 +103,19 @@ fn an_audit_that_disagrees_blocks_and_ends_reuse_of_that_test() {
     // Even with new inputs and a new pass.
     rig.run(&rig.backport(&base, &rig.commit(&[("sly", PASS)])));
     assert_eq!(run_and_reused(&rig.run(&rig.backport(&base, &rig.commit(&[])))), (1, 1));
+
+    let unban = || {
+        let mut command = crate::support::stablehand();
+        command
+            .args(["unban", "sly", "--cache"])
+            .arg(rig.path("state"))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    };
+    assert_eq!([unban(), unban()], [true, false]);
+    assert_eq!(run_and_reused(&rig.run(&rig.backport(&base, &rig.commit(&[])))), (0, 2));
 }
 
 #[test]

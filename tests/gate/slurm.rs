@@ -13,7 +13,7 @@ use stablehand_verify::run::{Purpose, Status};
 use stablehand_verify::verdict::{JobKind, JobState, Verdict};
 
 use super::cluster::Cluster;
-use super::rig::{FAIL, GPU_LANE, PASS, eventually, expect, write_script};
+use super::rig::{FAIL, GPU_LANE, HOST_LANE, PASS, eventually, expect, write_script};
 use crate::stories::harness::{LABEL, REL, Story};
 use crate::support::stablehand;
 
@@ -224,4 +224,24 @@ fn jobs_that_cannot_run_or_are_no_longer_wanted_leave_the_queue() {
     rig.gate.cancel(&first.id, rig.now()).unwrap();
     let ended = || cluster.jobs("%T") == ["COMPLETED", "CANCELLED", "COMPLETED", "CANCELLED"];
     eventually("both jobs to be cancelled", || ended().then_some(()));
+}
+
+#[test]
+fn runs_wait_out_a_shared_folder_that_hangs() {
+    let cluster = Cluster::start();
+    let rig = cluster.rig(HOST_LANE);
+    let spec = rig.spec(Purpose::Tip, &rig.commit(&[("a", PASS)]));
+    let job = rig.run_until_testing(&spec);
+    // Writing to a pipe blocks until somebody reads it.
+    let pipe = job.ancestors().nth(2).unwrap().join("reached");
+    fs::remove_file(&pipe).unwrap();
+    rustix::fs::mkfifoat(rustix::fs::CWD, &pipe, rustix::fs::Mode::RWXU).unwrap();
+    eventually("the job to end", || job.join("result.json").exists().then_some(()));
+    assert!(matches!(rig.advance(&spec), Status::Running(_)));
+    assert!(rig.gate.cancel(&spec.id, rig.now()).is_err());
+    rig.start(&rig.spec(Purpose::Tip, &spec.head));
+
+    fs::read(&pipe).unwrap();
+    fs::remove_file(&pipe).unwrap();
+    expect(&rig.run(&spec), "pass");
 }

@@ -8,17 +8,26 @@ use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+const GRACE: Duration = Duration::from_secs(2);
+
 /// Like [`Command::output`], but gives up after `limit`, with [`io::ErrorKind::TimedOut`].
 pub fn output(command: &mut Command, limit: Duration) -> io::Result<Output> {
+    output_with_own_input(command.stdin(Stdio::null()), limit)
+}
+
+pub fn output_with_own_input(command: &mut Command, limit: Duration) -> io::Result<Output> {
     // Files, not pipes: a child's child could hold a pipe open for ever.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let mut child = command.spawn()?;
     let (id, (exit, exited)) = (Pid::from_child(&child), mpsc::channel());
     // A process that is stuck in a driver or a file system may never die, so it is reaped aside.
     std::thread::spawn(move || exit.send(child.wait()));
     let Ok(status) = exited.recv_timeout(limit) else {
-        let _ = kill_process(id, Signal::KILL);
+        // Killed outright, git would leave its locks behind.
+        if kill_process(id, Signal::TERM).is_ok() && exited.recv_timeout(GRACE).is_err() {
+            let _ = kill_process(id, Signal::KILL);
+        }
         return Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {limit:?}")));
     };
     Ok(Output { status: status?, stdout: written(stdout)?, stderr: written(stderr)? })

@@ -6,6 +6,7 @@ mod gpu;
 mod options;
 mod plan;
 mod progress;
+mod unban;
 mod verify;
 
 use clap::Subcommand;
@@ -21,6 +22,8 @@ pub enum Command {
     Verify(verify::Arguments),
     /// Show the lanes that a change needs, and why.
     Plan(plan::Arguments),
+    /// Let a test's passes be reused again, after a spot check banned them.
+    Unban(unban::Arguments),
     /// List this machine's GPUs and run known-answer kernels on each.
     Gpu(gpu::Arguments),
     /// Backport three commits of a sample CUDA project: one passes, one conflicts, one is blocked.
@@ -35,6 +38,7 @@ impl Command {
             Self::Backport(arguments) => arguments.run(),
             Self::Verify(arguments) => arguments.run(),
             Self::Plan(arguments) => arguments.run(),
+            Self::Unban(arguments) => arguments.run(),
             Self::Gpu(arguments) => arguments.run(),
             Self::Demo(arguments) => arguments.run(),
             Self::GpuProbe { uuid } => {

@@ -54,7 +54,11 @@ fn describe(ordinal: i32) -> Result<Device, DriverError> {
             device::total_mem(handle)?,
         )
     };
-    let id = hex::encode(device::get_uuid(handle)?.bytes.map(|byte| byte.to_ne_bytes()[0]));
+    let mut uuid = sys::CUuuid { bytes: [0; 16] };
+    // The call's first version gives a MIG slice its parent's id.
+    // SAFETY: the pointer is to a live id, and the handle is the driver's.
+    unsafe { sys::cuDeviceGetUuid_v2(&raw mut uuid, handle) }.result()?;
+    let id = hex::encode(uuid.bytes.map(|byte| byte.to_ne_bytes()[0]));
     let name = device::get_name(handle)?;
     let kind = if name.contains(" MIG ") { "MIG" } else { "GPU" };
     Ok(Device {

@@ -69,9 +69,9 @@ impl History {
         self.execute(sql, params![lane.repository, test, lane.owner, now])
     }
 
-    pub fn lift_reuse_ban(&self, repository: &str, test: &str) -> Result<bool> {
-        let sql = "DELETE FROM reuse_bans WHERE repository = ? AND test = ? RETURNING owner";
-        let lifted: Vec<String> = self.rows(sql, [repository, test], |row| row.get(0))?;
+    pub fn lift_reuse_ban(&self, test: &str) -> Result<bool> {
+        let sql = "DELETE FROM reuse_bans WHERE test = ? RETURNING owner";
+        let lifted: Vec<String> = self.rows(sql, [test], |row| row.get(0))?;
         Ok(!lifted.is_empty())
     }
 

@@ -8,6 +8,7 @@ use chrono::{DateTime, Utc};
 
 use super::layout::Layout;
 use super::pins::Pins;
+use super::reach::Reach;
 use super::{GateError, Progress, Result, RunId, RunSpec, Status, summary};
 use crate::fleet::{self, Check, Executor, FleetConfig};
 use crate::history::{History, Job, JobEnd, Phase, RunRow};
@@ -18,6 +19,8 @@ pub(super) struct Engine {
     /// The `stablehand` binary, where jobs run.
     pub program: PathBuf,
     pub layout: Layout,
+    /// `None` for a folder of this machine.
+    pub reach: Option<Reach>,
     pub history: History,
     pub executor: Box<dyn Executor>,
     /// The unfinished runs that this process has been asked about. One that a dead process left
@@ -39,6 +42,7 @@ impl Engine {
         let program = config.program(program);
         let executor = fleet::executor(&config, &program);
         Ok(Self {
+            reach: (!config.shares_our_files()).then(|| Reach::new(work.clone())),
             config,
             program,
             layout: Layout(work),
@@ -66,6 +70,10 @@ impl Engine {
             self.drive(&spec.id)?;
         }
         Ok(())
+    }
+
+    pub fn can_reach_work(&mut self) -> bool {
+        self.reach.as_mut().is_none_or(Reach::answers)
     }
 
     fn drive(&mut self, id: &RunId) -> Result<Arc<RunSpec>> {

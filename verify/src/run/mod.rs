@@ -14,6 +14,7 @@ mod lane;
 mod layout;
 mod observe;
 mod pins;
+mod reach;
 mod records;
 mod replay;
 mod retention;
@@ -23,9 +24,10 @@ mod summary;
 mod testing;
 
 use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
 
@@ -35,6 +37,7 @@ pub use records::Records;
 
 pub use crate::error::GateError;
 use crate::fleet::{Check, FleetConfig};
+use crate::history::History;
 pub use crate::history::{ActiveRun, FlakyTest};
 pub use crate::id::RunId;
 pub use crate::matrix::rules::{Rules, Share};
@@ -43,9 +46,13 @@ use crate::verdict::Waiver;
 
 type Result<T> = std::result::Result<T, GateError>;
 
+const LONGEST_TURN: Duration = Duration::from_secs(30);
+
 /// Shared between threads. Every call may touch the disk, but none waits for a job.
 pub struct Gate {
     engine: Mutex<Engine>,
+    /// When the engine was last taken.
+    taken: Mutex<Instant>,
     /// Makes processes that share the state folder take turns.
     lock: PathBuf,
     records: Records,
@@ -58,6 +65,7 @@ impl Gate {
         let program = std::path::absolute(program).map_err(GateError::at(program))?;
         Ok(Self {
             engine: Mutex::new(Engine::open(fleet, &state, program)?),
+            taken: Mutex::new(Instant::now()),
             lock: state.join("gate.lock"),
             records: Records::open(&state)?,
         })
@@ -73,12 +81,12 @@ impl Gate {
 
     /// Does what can be done now. Call it until the run is done, or cancel the run.
     pub fn advance(&self, id: &RunId, now: DateTime<Utc>) -> Result<Status> {
-        self.in_turn(|engine| engine.advance(id, now))
+        self.on_work(|engine| engine.advance(id, now))?.map_or_else(|| self.records.status(id), Ok)
     }
 
     /// Does nothing to a run that is done or unknown.
     pub fn cancel(&self, id: &RunId, now: DateTime<Utc>) -> Result<()> {
-        self.in_turn(|engine| engine.cancel(id, now))
+        self.on_work(|engine| engine.cancel(id, now))?.ok_or_else(|| self.held_up())
     }
 
     /// Replaces a run's waivers, whether or not it is done. Nothing runs again.
@@ -88,13 +96,7 @@ impl Gate {
 
     /// Forgets the runs, logs, builds and results that are older than `keep`.
     pub fn prune(&self, keep: Duration, now: DateTime<Utc>) -> Result<()> {
-        self.in_turn(|engine| engine.prune(keep, now))
-    }
-
-    /// Lets the passes of a test that a spot check caught out be reused again. Returns whether it
-    /// was banned.
-    pub fn lift_reuse_ban(&self, repository: &str, test: &str) -> Result<bool> {
-        self.in_turn(|engine| engine.history.lift_reuse_ban(repository, test))
+        self.on_work(|engine| engine.prune(keep, now)).map(drop)
     }
 
     /// Checks the work folder, and this machine's devices and sandbox or the cluster's nodes.
@@ -107,12 +109,48 @@ impl Gate {
     }
 
     fn in_turn<T>(&self, work: impl FnOnce(&mut Engine) -> Result<T>) -> Result<T> {
-        // All that matters is in the database, where a panic leaves nothing half done.
-        let mut engine = self.engine.lock().unwrap_or_else(PoisonError::into_inner);
-        let lock = File::create(&self.lock).map_err(GateError::at(&self.lock))?;
-        lock.lock().map_err(GateError::at(&self.lock))?;
+        let (mut engine, _lock) = self.turn()?.ok_or_else(|| self.held_up())?;
         work(&mut engine)
     }
+
+    /// For what touches the work folder. `None` if that hangs, or has caught another call.
+    fn on_work<T>(&self, work: impl FnOnce(&mut Engine) -> Result<T>) -> Result<Option<T>> {
+        let Some((mut engine, _lock)) = self.turn()? else { return Ok(None) };
+        engine.can_reach_work().then(|| work(&mut engine)).transpose()
+    }
+
+    /// `None` while one call has had the engine for too long, so that it strands no other thread.
+    fn turn(&self) -> Result<Option<(MutexGuard<'_, Engine>, File)>> {
+        let taken = || self.taken.lock().unwrap_or_else(PoisonError::into_inner);
+        let asked = Instant::now();
+        let engine = loop {
+            match self.engine.try_lock() {
+                Ok(engine) => break engine,
+                // All that matters is in the database, where a panic leaves nothing half done.
+                Err(TryLockError::Poisoned(poisoned)) => break poisoned.into_inner(),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
+            }
+            // Whoever took it a moment ago may not have said so yet.
+            if taken().elapsed() > LONGEST_TURN && asked.elapsed() > Duration::from_millis(100) {
+                return Ok(None);
+            }
+        };
+        *taken() = Instant::now();
+        let lock = File::create(&self.lock).map_err(GateError::at(&self.lock))?;
+        lock.lock().map_err(GateError::at(&self.lock))?;
+        Ok(Some((engine, lock)))
+    }
+
+    fn held_up(&self) -> GateError {
+        let reason = "the gate is waiting for its work folder; check the file system that holds it";
+        GateError::at(&self.lock)(io::Error::new(io::ErrorKind::TimedOut, reason))
+    }
+}
+
+/// Lets the passes of a test that a spot check caught out be reused again, in every repository of
+/// the gate in `state`. Returns whether it was banned.
+pub fn lift_reuse_ban(state: &Path, test: &str) -> Result<bool> {
+    History::open(state)?.lift_reuse_ban(test)
 }
 
 #[cfg(test)]

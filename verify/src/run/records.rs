@@ -7,7 +7,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use chrono::{DateTime, Utc};
 
 use super::layout::Layout;
-use super::{ActiveRun, FlakyTest, Result, RunId};
+use super::{ActiveRun, FlakyTest, Result, RunId, Status};
 use crate::fleet::Runner;
 use crate::history::History;
 use crate::matrix::Plan;
@@ -28,6 +28,13 @@ impl Records {
     /// `None` until the run is done.
     pub fn report(&self, id: &RunId) -> Result<Option<Report>> {
         self.history().report(id)
+    }
+
+    pub(super) fn status(&self, id: &RunId) -> Result<Status> {
+        Ok(match self.report(id)? {
+            Some(report) => Status::Done(Box::new(report)),
+            None => Status::Running(self.history().run(id)?.progress),
+        })
     }
 
     pub fn plan(&self, id: &RunId) -> Result<Option<Plan>> {

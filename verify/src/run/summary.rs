@@ -66,7 +66,8 @@ pub(super) fn report(
     if let Some((test, reason)) = unreusable.first_key_value() {
         report.warnings.push(format!(
             "{} of the tests must always run, because not all their inputs are known; \
-             declare those in the suite's `inputs`. For {test}: {reason}",
+             files that they only read can be declared in the suite's `inputs`. \
+             For {test}: {reason}",
             unreusable.len()
         ));
     }

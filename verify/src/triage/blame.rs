@@ -55,7 +55,7 @@ const DISAGREEMENT: Blame = (
     Class::AuditDisagreement,
     Effect::Fails,
     "It did not pass, though it passed before with what seemed the same inputs. Its passes will \
-     not be reused again.",
+     not be reused until the operator lifts the ban.",
 );
 const STANDING: Blame = regression(
     "An earlier run showed that this change breaks it. That stands until the change differs, the \
@@ -173,8 +173,7 @@ fn not_run(tip: OnTip) -> Blame {
             (Class::AlreadyFailing, Effect::LeavesIncomplete, explanation)
         }
         OnTip::Seen(_) | OnTip::Absent => regression("It could not be run."),
-        OnTip::NotAsked | OnTip::Unknown => {
-            (Class::Unattributed, Effect::LeavesIncomplete, "It could not be run.")
-        }
+        OnTip::NotAsked => (Class::Unattributed, Effect::Fails, "It could not be run."),
+        OnTip::Unknown => (Class::Unattributed, Effect::LeavesIncomplete, "It could not be run."),
     }
 }

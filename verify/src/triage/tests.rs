@@ -82,7 +82,7 @@ fn each_result_has_its_class_and_effect() {
         unrun  | pass    |              | vanished Fails
         unrun  | absent  |              | regression Fails
         unrun  | unrun   |              | already failing LeavesIncomplete
-        unrun  | none    |              | failing LeavesIncomplete
+        unrun  | none    |              | failing Fails
         pass   | pass    | spot_checked      | fine
         fail   | fail    | spot_checked      | audit disagreement Fails
         skip   | skip    | spot_checked      | audit disagreement Fails";

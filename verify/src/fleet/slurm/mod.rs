@@ -1,14 +1,15 @@
 //! Hands jobs to Slurm, which does all the scheduling. A job is known by its name, never by Slurm's
 //! id for it, so one whose submission was cut short can still be found.
 
+mod client;
 mod nodes;
 
-use std::collections::HashMap;
-use std::ffi::OsStr;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
+use client::Client;
 use nodes::Node;
 
 use super::{
@@ -21,8 +22,6 @@ use crate::verdict::JobKind;
 /// Results arrive as files. The controller is asked only to notice jobs that leave none.
 const QUEUE_PAUSE: Duration = Duration::from_secs(2);
 const NODES_LIFE: Duration = Duration::from_secs(10);
-/// How long to leave the controller alone after it failed to answer.
-const OUTAGE_PAUSE: Duration = Duration::from_secs(15);
 /// NFS may hide a new file from other machines for up to a minute.
 const FILE_DELAY: Duration = Duration::from_secs(90);
 
@@ -35,7 +34,9 @@ pub(super) struct Slurm {
     program: PathBuf,
     nodes: Option<(Instant, Vec<Node>)>,
     queue_read: Option<Instant>,
-    outage: Option<(Instant, String)>,
+    client: Client,
+    /// The jobs whose submission was over when `squeue` was last started.
+    settled: HashSet<String>,
     /// When each job was first seen to have succeeded.
     completed: HashMap<String, Instant>,
 }
@@ -49,54 +50,26 @@ struct Queued {
 impl Slurm {
     pub fn new(config: SlurmConfig, program: &Path) -> Self {
         let (program, completed) = (program.to_owned(), HashMap::new());
-        Self { config, program, nodes: None, queue_read: None, outage: None, completed }
-    }
-
-    /// Nothing of our environment but the way to Slurm reaches its commands, so none reaches a job,
-    /// and no `SBATCH_*` or `SQUEUE_*` variable changes what they do.
-    fn command(&self, tool: &str) -> Command {
-        let mut command = Command::new(tool);
-        let needed = |name: &OsStr| name == "PATH" || name == "SLURM_CONF";
-        command.env_clear().envs(std::env::vars_os().filter(|(name, _)| needed(name)));
-        command.envs(self.config.conf.iter().map(|conf| ("SLURM_CONF", conf))).stdin(Stdio::null());
-        command
-    }
-
-    fn run(&mut self, command: &mut Command) -> Result<String, Refusal> {
-        if let Some((_, reason)) =
-            self.outage.as_ref().filter(|(at, _)| at.elapsed() < OUTAGE_PAUSE)
-        {
-            return Err(Refusal::NotNow(reason.clone()));
-        }
-        let tool = command.get_program().display().to_string();
-        let output = command.output().map_err(|error| {
-            Refusal::Never(format!("{tool} could not be started: {error}; install Slurm's client"))
-        })?;
-        if output.status.success() {
-            return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
-        }
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        let reason = format!("{tool} failed: {}", complaint.trim().replace('\n', "; "));
-        if tool == "sbatch" && is_final(&complaint) {
-            return Err(Refusal::Never(reason));
-        }
-        tracing::warn!("{reason}");
-        self.outage = Some((Instant::now(), reason.clone()));
-        Err(Refusal::NotNow(reason))
+        let (client, settled) = (Client::new(config.conf.clone()), HashSet::new());
+        Self { config, program, nodes: None, queue_read: None, client, settled, completed }
     }
 
     fn nodes(&mut self) -> Result<Vec<Node>, Refusal> {
         if let Some((_, nodes)) = self.nodes.as_ref().filter(|(at, _)| at.elapsed() < NODES_LIFE) {
             return Ok(nodes.clone());
         }
-        let nodes = nodes::parse(&self.run(self.command("sinfo").args(nodes::SINFO))?);
+        let nodes = nodes::parse(&self.client.run(self.client.command("sinfo", nodes::SINFO))?);
         Ok(self.nodes.insert((Instant::now(), nodes)).1.clone())
+    }
+
+    fn squeue(&self) -> Command {
+        let words = ["--all", "--me", "--noheader", "--states=all", "--format=%j|%i|%T|%r"];
+        self.client.command("squeue", words)
     }
 
     /// Each of our jobs that the controller remembers, by name.
     fn queue(&mut self) -> Result<HashMap<String, Queued>, Refusal> {
-        let arguments = ["--all", "--me", "--noheader", "--states=all", "--format=%j|%i|%T|%r"];
-        let listing = self.run(self.command("squeue").args(arguments))?;
+        let listing = self.client.run(self.squeue())?;
         let job = |line: &str| {
             let mut fields = line.splitn(4, '|').map(str::to_owned);
             let name = fields.next()?;
@@ -109,9 +82,9 @@ impl Slurm {
     }
 
     fn sbatch(&self, name: &str, folder: &Path, options: &[String]) -> Command {
-        let mut command = self.command("sbatch");
+        let mut command = self.client.command("sbatch", options);
         // A requeued job would run twice under one name. We retry, and count the attempts.
-        command.args(options).args(["--nodes=1", "--no-requeue", "--export=ALL"]);
+        command.args(["--nodes=1", "--no-requeue", "--export=ALL"]);
         command.arg(format!("--job-name={name}")).arg("--chdir").arg(folder);
         command.arg(format!("--output={OUTPUT}"));
         command
@@ -154,13 +127,6 @@ fn is_waiting(state: &str) -> bool {
 fn has_ended(state: &str) -> bool {
     let failures = ["BOOT_FAIL", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "TIMEOUT"];
     failures.contains(&state) || ["COMPLETED", "CANCELLED", "PREEMPTED", "REVOKED"].contains(&state)
-}
-
-/// Whether `sbatch` refused the job itself. Anything else may pass, and may even have been taken.
-fn is_final(complaint: &str) -> bool {
-    let complaint = complaint.to_lowercase();
-    let words = ["invalid", "unrecognized", "configuration is not available", "not be satisfied"];
-    words.iter().any(|word| complaint.contains(word)) && !complaint.contains("credential")
 }
 
 impl Executor for Slurm {
@@ -207,7 +173,7 @@ impl Executor for Slurm {
         sbatch.arg("--wrap").arg(start);
         // Should we die now, this tells the next daemon that `sbatch` is still at work.
         sbatch.stdin(handle.lifeline().map_err(|error| handle.refusal(&error))?);
-        self.run(&mut sbatch).map(drop)
+        self.client.run(sbatch).map(drop)
     }
 
     fn poll(&mut self, handles: &[JobHandle]) -> Vec<QueueState> {
@@ -216,16 +182,18 @@ impl Executor for Slurm {
             return unknown;
         }
         // In this order: an `sbatch` that is over by now has left its job in the queue.
-        let submitting: Vec<_> = handles.iter().map(JobHandle::has_living_child).collect();
+        if !self.client.is_under_way(&self.squeue()) {
+            self.settled = handles.iter().filter(|it| !it.has_living_child()).map(name).collect();
+        }
         let Ok(queue) = self.queue() else { return unknown };
         self.queue_read = Some(Instant::now());
         self.completed.retain(|name, _| queue.contains_key(name));
-        let sight = |(handle, submitting)| match queue.get(&name(handle)) {
+        let state = |handle| match queue.get(&name(handle)) {
             Some(Queued { state, reason, .. }) => self.state(handle, state, reason),
-            None if submitting => QueueState::Unknown,
-            None => QueueState::Absent,
+            None if self.settled.contains(&name(handle)) => QueueState::Absent,
+            None => QueueState::Unknown,
         };
-        handles.iter().zip(submitting).map(sight).collect()
+        handles.iter().map(state).collect()
     }
 
     fn node(&self, handle: &JobHandle) -> Option<String> {
@@ -237,12 +205,12 @@ impl Executor for Slurm {
             return;
         }
         // Worth a try even during an outage. A job that escapes only wastes its node.
-        self.outage = None;
+        self.client.forget_outages();
         let queue = self.queue().unwrap_or_default();
         let jobs = handles.iter().filter_map(|handle| queue.get(&name(handle)));
-        let ids: Vec<_> = jobs.map(|job| &job.id).collect();
+        let ids: Vec<_> = jobs.map(|job| job.id.as_str()).collect();
         if !ids.is_empty() {
-            self.run(self.command("scancel").arg("--quiet").args(ids)).ok();
+            self.client.run(self.client.command("scancel", [&["--quiet"][..], &ids].concat())).ok();
         }
     }
 
@@ -263,8 +231,9 @@ impl Executor for Slurm {
         sbatch.arg(format!("--gres=gpu:{}", node.gpu_count(None)));
         sbatch.arg("--wrap").arg(format!("{} > {answer}", self.start_line(&["gpu", "--json"])?));
         // An earlier check may still be waiting for the node.
-        self.run(self.command("scancel").args(["--state=PENDING", &format!("--name={name}")]))?;
-        self.run(&mut sbatch).map(drop)
+        self.client
+            .run(self.client.command("scancel", ["--state=PENDING", &format!("--name={name}")]))?;
+        self.client.run(sbatch).map(drop)
     }
 
     fn check(&mut self) -> Vec<Check> {

@@ -80,8 +80,7 @@ pub fn build(runner: &mut Runner, cmake: &CMake) -> Result<Built, Stop> {
         "--test-output-truncation",
         (version >= [Some(3), Some(24)]).then_some("middle"),
     ));
-    let is_parallel = choice.test_settings.iter().any(|it| !it["execution"]["jobs"].is_null())
-        || runner.spec.suite.environment.contains_key("CTEST_PARALLEL_LEVEL");
+    let is_parallel = choice.test_settings.iter().any(|it| !it["execution"]["jobs"].is_null());
     let ctest = CTest { words, options, start_folder, build_folder, timeout, is_parallel };
     Ok(Built { failure, ctest, test_settings: choice.test_settings })
 }

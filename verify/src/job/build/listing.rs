@@ -22,10 +22,11 @@ const SHOW_ENVIRONMENT: &str =
 
 type Environment = BTreeMap<String, String>;
 
-pub fn list(runner: &Runner, built: &Built, toolchain: &str) -> Result<Vec<Entry>, Stop> {
+pub fn list(runner: &Runner, built: &mut Built, toolchain: &str) -> Result<Vec<Entry>, Stop> {
     let (sandbox, JobSpec { suite, launcher, host, .. }) = (runner.sandbox, runner.spec);
     let folder = &built.ctest.build_folder;
     let (tests, environment) = ask(runner, &built.ctest)?;
+    built.ctest.is_parallel |= environment.iter().any(|it| it.contains_key("CTEST_PARALLEL_LEVEL"));
     let custom =
         ["CTestCustom.cmake", "CTestCustom.ctest"].map(|it| read(runner, &folder.join(it)));
     // What a hook does is in no key, and may be for any test or for all of them.
@@ -44,7 +45,8 @@ pub fn list(runner: &Runner, built: &Built, toolchain: &str) -> Result<Vec<Entry
     let limits = (built.ctest.timeout, suite.time_limits.test);
     let setting = digest(&(toolchain, custom, &built.test_settings, limits));
     let mut keys = Keys::new(view, setting, environment.unwrap_or_default());
-    let entries = tests.into_iter().zip(groups).map(|(test, group)| {
+    let entries = tests.into_iter().zip(groups).map(|(mut test, group)| {
+        test.make_folder_absolute(&sandbox.root().join(folder));
         let has_command = !test.command.is_empty();
         // What a launcher brings along cannot be seen from here, nor what resources are granted.
         let can_be_known = launcher.is_empty() && !test.properties.contains_key("RESOURCE_GROUPS");

@@ -33,8 +33,8 @@ pub fn run(spec: &JobSpec, build: &BuildSpec, folder: &JobFolder) -> Result<Buil
     }
     let mut runner = Runner::new(&sandbox, spec, build, &toolchain, log)?;
     let built = match system {
-        System::CMake(settings) => cmake::build(&mut runner, &settings).and_then(|built| {
-            let tests = listing::list(&runner, &built, &toolchain)?;
+        System::CMake(settings) => cmake::build(&mut runner, &settings).and_then(|mut built| {
+            let tests = listing::list(&runner, &mut built, &toolchain)?;
             let status = built.failure.map_or(BuildStatus::Complete, BuildStatus::Partial);
             Ok((status, Listing::CTest(built.ctest, tests)))
         }),

@@ -50,8 +50,12 @@ impl Footprint {
                 }
             }
         }
-        // Side by side, even a file that is removed again can be in another test's way.
-        for path in trace.changed.iter().chain(trace.made.iter().filter(|_| is_parallel)) {
+        // Side by side, even a lock or a file that is removed again can be in another's way.
+        let held = trace.accesses.iter().filter_map(|access| match access {
+            Access::Path(Use::Create | Use::Lock, path) if is_parallel => Some(path),
+            _ => None,
+        });
+        for path in trace.changed.iter().chain(held) {
             // The call may have been about a link, or about what that leads to.
             let entry =
                 view.resolve(path.parent()?).path.join(path.file_name().unwrap_or_default());

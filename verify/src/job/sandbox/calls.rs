@@ -30,6 +30,7 @@ pub enum Use {
     /// Opened it for writing, or altered it otherwise.
     Change,
     Remove,
+    Lock,
     /// Depends on all that is below it.
     List,
 }
@@ -80,6 +81,8 @@ const CALLS: &[(c_long, Call)] = &[
     (libc::SYS_readlinkat, Call::One(Use::Look, at(0))),
     (libc::SYS_unlinkat, Call::One(Use::Remove, at(0))),
     (libc::SYS_fchmodat, Call::One(Use::Change, at(0))),
+    (libc::SYS_flock, Call::One(Use::Lock, DESCRIPTOR)),
+    (libc::SYS_fchmod, Call::One(Use::Change, DESCRIPTOR)),
     (libc::SYS_utimensat, Call::One(Use::Change, at(0))),
     (libc::SYS_truncate, Call::One(Use::Change, plain(0))),
     (libc::SYS_mknodat, Call::One(Use::Create, at(0))),

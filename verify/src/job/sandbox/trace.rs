@@ -18,12 +18,11 @@ pub struct Trace {
     pub accesses: Vec<Access>,
     /// What it left different. A file that it made and removed again is not among these.
     pub changed: BTreeSet<PathBuf>,
-    /// What it made where nothing was.
-    pub made: BTreeSet<PathBuf>,
     /// A signal came while a call was paused, so the call may have failed with `EINTR`, which it
     /// never would have otherwise. Shell scripts with background jobs meet this.
     pub was_disturbed: bool,
     seen: HashSet<Access>,
+    made: HashSet<PathBuf>,
 }
 
 #[derive(Clone, Copy, PartialEq)]

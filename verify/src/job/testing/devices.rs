@@ -12,8 +12,11 @@ pub fn acquire(probe: &Probe, count: usize) -> Result<Vec<Device>, Fault> {
     // Starting the driver is most of either task, so devices that are given by id are checked
     // while they are being listed.
     let granted = std::env::var("CUDA_VISIBLE_DEVICES").unwrap_or_default();
-    let given: Vec<_> =
-        granted.split(',').filter(|id| id.starts_with("GPU-")).take(count).collect();
+    let given: Vec<_> = granted
+        .split(',')
+        .filter(|id| id.starts_with("GPU-") || id.starts_with("MIG-"))
+        .take(count)
+        .collect();
     let (inventory, checked) = thread::scope(|scope| {
         let checking = scope.spawn(|| check(probe, given.iter().copied()));
         (probe.list(), joined(checking))

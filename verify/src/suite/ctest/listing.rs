@@ -1,7 +1,7 @@
 //! CTest's list of tests.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -29,6 +29,12 @@ impl Test {
 
     pub fn folder(&self) -> PathBuf {
         self.texts("WORKING_DIRECTORY").collect()
+    }
+
+    /// CTest lists a relative folder as it was written, and enters it from the build folder.
+    pub fn make_folder_absolute(&mut self, build: &Path) {
+        let folder = build.join(self.folder()).to_string_lossy().into_owned();
+        self.properties.insert("WORKING_DIRECTORY".into(), folder.into());
     }
 
     pub fn is_disabled(&self) -> bool {
