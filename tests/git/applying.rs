@@ -245,15 +245,7 @@ fn a_pick_signed_with_an_ssh_key_verifies() {
     let pick = || git::pick(&project.repo, project.id("rel"), &[source], &signer);
     assert!(pick().unwrap_err().to_string().starts_with("cannot sign with the SSH key"));
 
-    let mut generate = support::isolated("ssh-keygen");
-    assert!(
-        generate
-            .args(["-q", "-t", "ed25519", "-N", "", "-f"])
-            .arg(&key)
-            .status()
-            .unwrap()
-            .success()
-    );
+    support::generate_ssh_key(&key);
     let public = std::fs::read_to_string(key.with_extension("pub")).unwrap();
     project.tree.write(".git/signers", format!("bot@example.test {public}"));
     let Pick::Clean(picked) = pick().unwrap() else { panic!("not clean") };

@@ -9,7 +9,7 @@ use stablehand::gate::CHECK;
 
 use super::run;
 use crate::stories::harness::{OLD, REL, Story, assert_contains};
-use crate::support::{isolated, json, stdout};
+use crate::support::{generate_ssh_key, json, stdout};
 
 fn sound() -> Protection {
     Protection { pinned_to_app: true, up_to_date: true, ..Protection::requiring(&[CHECK]) }
@@ -69,9 +69,7 @@ fn settings_that_stop_only_part_of_the_work_are_warnings() {
 #[test]
 fn a_signing_key_needs_the_address_of_an_account() {
     let story = protected();
-    let mut keygen = isolated("ssh-keygen");
-    keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(story.folder.path().join("key"));
-    assert!(keygen.status().unwrap().success());
+    generate_ssh_key(&story.folder.path().join("key"));
     story.configure("", "[commits]\nsigning_key_file = 'key'");
     assert_contains(&warnings(&story), "Unverified");
     story.repo.protect(REL, Protection { signed_commits: true, ..sound() });

@@ -5,7 +5,7 @@ use std::time::Duration;
 use fake_github::{Conclusion, Failure, Protection, When};
 
 use super::harness::{REL, Story, assert_contains, until};
-use crate::support::isolated;
+use crate::support::generate_ssh_key;
 
 const FIX: &[(&str, &str)] = &[("fix.txt", "fixed\n")];
 const MERGING: &str = "[landing]\nmerge = true\n";
@@ -29,9 +29,7 @@ fn a_red_outside_check_is_superseded_by_a_run_in_another_suite() {
 fn a_signature_that_github_does_not_verify_is_explained_and_made_again() {
     let mut story = Story::stage(MERGING);
     story.repo.protect(REL, Protection { signed_commits: true, ..Protection::default() });
-    let mut keygen = isolated("ssh-keygen");
-    keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(story.folder.path().join("key"));
-    assert!(keygen.status().unwrap().success());
+    generate_ssh_key(&story.folder.path().join("key"));
     story.configure("", "[commits]\nsigning_key_file = 'key'");
     story.start();
     let (source, backport) = story.backported("Fix", FIX);

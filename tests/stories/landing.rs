@@ -3,7 +3,7 @@
 use fake_github::{Commit, Conclusion, Merge, Protection, PullRequest, Review, State};
 
 use super::harness::{LABEL, REL, Story, assert_contains, lib, until};
-use crate::support::{git, isolated};
+use crate::support::{generate_ssh_key, git};
 
 const FIX: &[(&str, &str)] = &[("fix.txt", "fixed\n")];
 const MERGING: &str = "[landing]\nmerge = true\n";
@@ -56,14 +56,7 @@ fn a_branch_that_demands_signatures_gets_them_or_a_clear_message() {
     assert_contains(&story.notice(backport.number), "`commits.signing_key_file`");
 
     let (key, signers) = (story.folder.path().join("key"), story.folder.path().join("signers"));
-    assert!(
-        isolated("ssh-keygen")
-            .args(["-q", "-t", "ed25519", "-N", "", "-f"])
-            .arg(&key)
-            .status()
-            .unwrap()
-            .success()
-    );
+    generate_ssh_key(&key);
     let public = std::fs::read_to_string(key.with_extension("pub")).unwrap();
     std::fs::write(&signers, format!("* {public}")).unwrap();
     story.kill();

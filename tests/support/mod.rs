@@ -89,3 +89,10 @@ impl WorkTree {
         self.git(&["rev-parse", "HEAD"])
     }
 }
+
+/// Makes a key without a passphrase, and its `.pub` beside it.
+pub fn generate_ssh_key(path: &Path) {
+    let mut keygen = isolated("ssh-keygen");
+    keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(path);
+    assert!(keygen.status().unwrap().success());
+}
