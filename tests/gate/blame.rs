@@ -229,3 +229,15 @@ fn a_failure_counts_though_it_shows_only_while_another_test_is_retried() {
     rig.before_test_jobs(&["", r#"/bin/mv "$rig/outside/unlucky" "$rig/outside/late""#]);
     expect(&rig.run(&rig.backport(&base, &head)), "fail; race: regression; shaky: flaky");
 }
+
+#[test]
+fn a_regression_under_a_mistaken_policy_does_not_stand_under_the_mended_one() {
+    let policy =
+        |mode| HOST_LANE.replace("[defaults]", &format!("environment.MODE = '{mode}'\n[defaults]"));
+    let mut rig = Rig::new(&policy("wrong"));
+    let base = rig.commit(&[("a", PASS)]);
+    let head = rig.commit(&[("a", "[ $MODE = right ]")]);
+    expect(&rig.run(&rig.backport(&base, &head)), "fail; a: regression");
+    rig.policy = policy("right");
+    expect(&rig.run(&rig.backport(&base, &head)), "pass");
+}

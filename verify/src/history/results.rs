@@ -111,12 +111,13 @@ impl History {
         self.execute(sql, params![lane.setup, now, Json(stats)])
     }
 
+    /// Those of this setup: a failure under a mistaken policy says nothing under the mended one.
     /// Where a test has two, the proven one counts.
     pub fn prior_failures(&self, lane: &LaneKey) -> Result<BTreeMap<String, PriorFailure>> {
         let sql = "SELECT test, charge FROM charges WHERE change = ? AND owner IN ('', ?)
-                   ORDER BY charge ->> 'proven'";
+                   AND coalesce(charge ->> 'setup' = ?, true) ORDER BY charge ->> 'proven'";
         let prior_failures: Vec<(String, PriorFailure)> =
-            self.rows(sql, params![lane.change, lane.owner], |row| {
+            self.rows(sql, params![lane.change, lane.owner, lane.setup], |row| {
                 Ok((row.get(0)?, json(row, 1)?))
             })?;
         Ok(prior_failures.into_iter().collect())
@@ -131,10 +132,10 @@ impl History {
         now: DateTime<Utc>,
     ) -> Result<()> {
         self.execute(
-            "INSERT INTO charges VALUES (?, ?, ?, ?, ?)
+            "INSERT INTO charges VALUES (?1, ?2, ?3, ?4, json_set(?5, '$.setup', ?6))
              ON CONFLICT DO UPDATE SET at = excluded.at, charge = excluded.charge
-             WHERE excluded.charge ->> 'proven' >= charge ->> 'proven'",
-            params![lane.change, lane.owner, test, now, Json(prior)],
+             WHERE excluded.charge ->> 'proven' >= charge ->> 'proven' OR charge ->> 'setup' != ?6",
+            params![lane.change, lane.owner, test, now, Json(prior), lane.setup],
         )
     }
 

@@ -5,12 +5,21 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use crate::digest::digest;
+
+/// In bytes. A name is stored and shown many times, so a longer one keeps its start and a digest.
+const LONGEST: usize = 1000;
+
 /// GoogleTest names a case after its parameter, and prints pointers and padding as they happen to be.
 pub fn steady(written: &str) -> String {
     static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"0x[0-9a-fA-F]{6,}|(-byte object )<[^>]*>").expect("a valid pattern")
     });
-    ADDRESS.replace_all(written, "${1}…").into_owned()
+    let name = ADDRESS.replace_all(written, "${1}…");
+    if name.len() <= LONGEST {
+        return name.into_owned();
+    }
+    format!("{}… {}", &name[..name.floor_char_boundary(LONGEST / 2)], digest(&name))
 }
 
 /// Tells apart tests of one name, by their order, so that neither hides the other.
@@ -30,6 +39,12 @@ impl Names {
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn an_endless_name_is_cut_and_stays_its_own() {
+        let [a, b] = ["a", "b"].map(|end| super::steady(&("é".repeat(99_999) + end)));
+        assert!(a != b && a.len() < super::LONGEST);
+    }
+
     #[test]
     fn names_lose_their_addresses_and_stay_distinct() {
         let mut names = super::Names::default();
