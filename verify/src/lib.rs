@@ -11,6 +11,6 @@ pub mod matrix;
 mod request;
 pub mod run;
 pub mod suite;
-mod tool;
+pub mod tool;
 mod triage;
 pub mod verdict;

@@ -10,12 +10,13 @@ use rustix::process::{Pid, Signal, kill_process};
 
 const GRACE: Duration = Duration::from_secs(2);
 
-/// Like [`Command::output`], but gives up after `limit`, with [`io::ErrorKind::TimedOut`].
-pub fn output(command: &mut Command, limit: Duration) -> io::Result<Output> {
-    output_with_own_input(command.stdin(Stdio::null()), limit)
+/// For a program that reads nothing.
+pub(crate) fn output(command: &mut Command, limit: Duration) -> io::Result<Output> {
+    output_within(command.stdin(Stdio::null()), limit)
 }
 
-pub fn output_with_own_input(command: &mut Command, limit: Duration) -> io::Result<Output> {
+/// Like [`Command::output`], but stops it after `limit`, with [`io::ErrorKind::TimedOut`].
+pub fn output_within(command: &mut Command, limit: Duration) -> io::Result<Output> {
     // Files, not pipes: a child's child could hold a pipe open for ever.
     let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
@@ -25,16 +26,21 @@ pub fn output_with_own_input(command: &mut Command, limit: Duration) -> io::Resu
     std::thread::spawn(move || exit.send(child.wait()));
     let Ok(status) = exited.recv_timeout(limit) else {
         // Killed outright, git would leave its locks behind.
-        if kill_process(id, Signal::TERM).is_ok() && exited.recv_timeout(GRACE).is_err() {
-            let _ = kill_process(id, Signal::KILL);
+        for signal in [Signal::TERM, Signal::KILL] {
+            if kill_process(id, signal).is_err() || exited.recv_timeout(GRACE).is_ok() {
+                break;
+            }
         }
-        return Err(io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {limit:?}")));
+        return Err(io::Error::new(
+            io::ErrorKind::TimedOut,
+            format!("it had not ended after {limit:?}, and was stopped"),
+        ));
     };
     Ok(Output { status: status?, stdout: written(stdout)?, stderr: written(stderr)? })
 }
 
 /// What a program that must succeed prints. The error names it, and has its complaint.
-pub fn answer(command: &mut Command, limit: Duration) -> io::Result<String> {
+pub(crate) fn answer(command: &mut Command, limit: Duration) -> io::Result<String> {
     let program = command.get_program().display().to_string();
     let output = output(command, limit)
         .map_err(|error| io::Error::new(error.kind(), format!("{program}: {error}")))?;
@@ -56,8 +62,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_program_that_hangs_is_given_up_on() {
-        let error = answer(Command::new("sleep").arg("600"), Duration::from_millis(20));
-        assert_eq!(error.unwrap_err().to_string(), "sleep: no answer in 20ms");
+    fn a_command_that_hangs_is_asked_to_end_and_then_killed() {
+        let folder = tempfile::tempdir().unwrap();
+        let script = "echo $$ >pid; trap ': >asked' TERM; while :; do sleep 0.1; done";
+        let mut command = Command::new("sh");
+        command.current_dir(&folder).args(["-c", script]);
+        let error = output_within(&mut command, Duration::from_secs(2)).unwrap_err();
+
+        assert_eq!(error.kind(), io::ErrorKind::TimedOut);
+        assert!(folder.path().join("asked").exists());
+        let pid = std::fs::read_to_string(folder.path().join("pid")).unwrap();
+        assert!(!std::path::Path::new("/proc").join(pid.trim()).exists());
     }
 }

@@ -61,9 +61,7 @@ impl Client {
         let patience = if self.is_under_way(&command) { Duration::ZERO } else { PATIENCE };
         let (started, answer) = self.slow.remove(&key).unwrap_or_else(|| {
             let (sender, answer) = mpsc::channel();
-            std::thread::spawn(move || {
-                sender.send(tool::output_with_own_input(&mut command, TIME_LIMIT))
-            });
+            std::thread::spawn(move || sender.send(tool::output_within(&mut command, TIME_LIMIT)));
             (Instant::now(), answer)
         });
         let reason = match answer.recv_timeout(patience) {
