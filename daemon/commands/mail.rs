@@ -16,11 +16,12 @@ pub fn own_words<'a, 'b>(comment: &'a str, earlier: impl Iterator<Item = &'b str
             r"-{2,} ?(?:Original|Forwarded) message ?-{2,}",
             r"_{20,}\s+\*{0,2}\p{L}+ ?:",
             r"\*{0,2}From:.*(?:@|\[bot\])",
-            r"On .*(?:\n.*)?wrote:\s+[^>\s]",
+            r"On .*(?:[0-9]|day).*(?:\n.*)?wrote:\s+[^>\s]",
         ];
         Regex::new(&format!("(?im)^(?:{})", starts.join("|"))).expect("a valid pattern")
     });
     let comment = &comment[..HEADER.find(comment).map_or(comment.len(), |header| header.start())];
+    let comment = &comment[..unmarked_notification(comment).unwrap_or(comment.len())];
     if !comment.contains('/') {
         return comment;
     }
@@ -32,6 +33,14 @@ pub fn own_words<'a, 'b>(comment: &'a str, earlier: impl Iterator<Item = &'b str
     }
     let copy = runs(&said).into_iter().find(|(_, run)| copied.contains(run));
     &comment[..copy.map_or(comment.len(), |(line, _)| line)]
+}
+
+/// In any language, a client names the sender of what it appends. GitHub often masks the address.
+fn unmarked_notification(comment: &str) -> Option<usize> {
+    let senders = ["notifications@github.com", "***@***.***"];
+    let start = senders.iter().filter_map(|sender| comment.find(sender)).min()?;
+    let line = comment[..start].rfind('\n').map_or(0, |end| end + 1);
+    comment[line..].lines().all(|line| !line.starts_with('>')).then_some(line)
 }
 
 /// Each word of the `wanted` lines, with where its line starts. Mail drops markup and wraps lines.
@@ -71,6 +80,13 @@ mod tests {
             ("No.\n\n-----Original Message-----\n\n/retest".into(), vec![]),
             ("No.\n\nFrom: bot <bot@example.invalid>\n\n/retest".into(), vec![]),
             ("No.\n\nOn Monday, the bot\nwrote:\n\n/retest".into(), vec![]),
+            (
+                "Non.\n\nLe 2 mars, bot <notifications@github.com> a écrit :\n\n/retest".into(),
+                vec![],
+            ),
+            ("/retest\n\n发件人: ***@***.***\n\n/backport 1".into(), vec!["/retest"]),
+            ("Am 2. März schrieb ***@***.***:\n> /backport 1\n\n/retest".into(), vec!["/retest"]),
+            ("On the list, Carol wrote: it is safe.\n\n/retest".into(), vec!["/retest"]),
             ("On Monday, the bot wrote:\n> /backport 1\n\n/retest".into(), vec!["/retest"]),
             (format!("> {}\n\n/retest", BOT.lines().next().unwrap()), vec!["/retest"]),
             ("I have read it, and so has a maintainer of ours.\n/retest".into(), vec!["/retest"]),

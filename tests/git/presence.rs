@@ -141,7 +141,11 @@ fn a_revert_on_main_stands_until_it_is_reverted() {
 #[test]
 fn a_revert_is_known_by_githubs_wording_or_by_its_title() {
     let (project, source) = project();
-    for message in ["Undo (#8)\n\nReverts acme/widgets#7", "Revert \"Fix the scan\" (#8)"] {
+    for message in [
+        "Undo (#8)\n\nReverts acme/widgets#7",
+        "Revert \"Fix the scan\" (#8)",
+        "Mend the build (#8)\n\n* Revert \"Fix the scan (#7)\"",
+    ] {
         project.on("main", &["reset", "--hard", &source.to_string()]);
         let revert = project.commit("main", message, &[("f", "gone")]);
         assert_eq!(revert_on_main(&project, source), Some(revert));

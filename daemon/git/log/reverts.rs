@@ -115,9 +115,10 @@ fn targets(repo: &Repository, entry: &LogEntry, earlier: &[LogEntry]) -> Result<
         let carries = |other: &&LogEntry| message::pull_numbers(other.subject()).contains(&number);
         described.extend(earlier.iter().rev().find(carries).map(|other| other.id));
     }
-    if let Some(quoted) =
-        message::reverted_subject(entry.subject()).filter(|_| described.is_empty())
-    {
+    let own = message::reverted_subject(entry.subject()).filter(|_| described.is_empty());
+    // A squash lists what it holds. Without a number, what one of those reverts is in it too.
+    let listed = message::listed_subjects(&entry.message).filter_map(message::reverted_subject);
+    for quoted in own.into_iter().chain(listed.filter(|it| !message::pull_numbers(it).is_empty())) {
         let title = message::title(quoted);
         let same_name = || earlier.iter().rev().filter(|other| other.title() == title);
         let exact = same_name().find(|other| other.subject() == quoted);
