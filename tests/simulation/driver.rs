@@ -12,7 +12,7 @@ use stablehand::config::Config;
 use stablehand::engine::{AlreadyRunning, Daemon, Environment, Worker};
 use stablehand::records::Subject;
 use stablehand::store::{self, Delivery, Store};
-use stablehand_verify::job::JobFolder;
+use stablehand_verify::job::{JobFolder, JobResult};
 use tempfile::TempDir;
 
 /// Fixed, so that a replay gives the same commit ids.
@@ -144,7 +144,12 @@ impl<'a> Driver<'a> {
                 && let Ok(lifeline) = File::open(folder.join("alive"))
             {
                 lifeline.lock_shared().and_then(|()| lifeline.unlock()).unwrap();
-                ended.push(JobFolder::new(&folder));
+                let job = JobFolder::new(&folder);
+                // Reports show how long jobs took, and a check is written only when its text differs.
+                if let Ok(Some(result)) = job.result() {
+                    job.write_result(&JobResult { finished: result.started, ..result }).unwrap();
+                }
+                ended.push(job);
                 self.awaited.insert(folder);
             }
         }
