@@ -70,6 +70,23 @@ fn a_sick_device_voids_its_failures_and_stays_out_until_it_is_healthy() {
 }
 
 #[test]
+fn of_a_jobs_devices_the_one_that_is_sick_or_gone_is_taken_out_though_the_tests_would_pass() {
+    for (gpus, mishap, device) in [
+        (1, ": > \"$rig/sick/GPU-0\"", "GPU-0"),
+        (2, ": > \"$rig/sick/GPU-1\"", "GPU-1"),
+        (2, "/bin/rm \"$rig/devices/local/GPU-1\"", "GPU-1"),
+    ] {
+        let rig = Rig::new(&format!("[suites.unit]\n[[matrix]]\ngpu = 'h100'\ngpu_count = {gpus}"));
+        (0..=gpus).for_each(|number| rig.add_gpu("local", &format!("GPU-{number}"), "H100 580"));
+        rig.before_test_jobs(&[mishap]);
+        let report = rig.run(&rig.spec(Purpose::Tip, &rig.commit(&[("a", PASS)])));
+        expect(&report, "pass; job: infrastructure");
+        let fault = report.jobs.iter().find_map(|job| job.fault.as_ref()).unwrap();
+        assert!(fault.contains(device), "{fault}");
+    }
+}
+
+#[test]
 fn a_lost_job_is_tried_a_bounded_number_of_times() {
     let rig = Rig::new(HOST_LANE);
     let head = rig.commit(&[("a", PASS)]);

@@ -35,8 +35,12 @@ for device in "$rig/devices/$node"/*; do
         *) continue ;;
     esac
     read -r model driver < "$device" || continue
+    healthy=false
+    if [ "$1" = gpu ] || { [ -n "$STABLEHAND_CHECK_FIRST_GPU" ] && [ -z "$separator" ]; }; then
+        healthy=$(health "$uuid" true 'false,"fault":"a kernel gave a wrong answer"')
+    fi
     printf '%s{"name":"NVIDIA %s","uuid":"%s","sm":90,"memory":1,"driver":"%s","healthy":%s}' \
-        "$separator" "$model" "$uuid" "$driver" "$(health "$uuid" true false)"
+        "$separator" "$model" "$uuid" "$driver" "$healthy"
     separator=,
 done
 echo ']}'

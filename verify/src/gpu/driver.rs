@@ -11,7 +11,7 @@ use cudarc::nvrtc::Ptx;
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::{Device, Inventory, Unhealthy};
+use super::{CHECK_FIRST, Device, Inventory, Unhealthy};
 
 const KERNELS: &str = include_str!("known_answers.ptx");
 const BLOCK: usize = 256;
@@ -22,7 +22,13 @@ const BLOCKS: usize = 1024;
 /// a process of its own; everything else goes through [`super::Probe`].
 pub fn answer(uuid: Option<&str>) -> Value {
     match (uuid, devices()) {
-        (None, Ok(devices)) => json!(Inventory { devices, reason: None }),
+        (None, Ok(mut devices)) => {
+            if std::env::var_os(CHECK_FIRST).is_some() {
+                devices[0].fault = check(&devices, &devices[0].uuid).err();
+                devices[0].healthy = devices[0].fault.is_none();
+            }
+            json!(Inventory { devices, reason: None })
+        }
         (None, Err(reason)) => json!(Inventory { devices: Vec::new(), reason: Some(reason) }),
         (Some(uuid), devices) => {
             json!(devices.and_then(|devices| check(&devices, uuid)).map_err(Unhealthy))
@@ -95,9 +101,11 @@ fn check(devices: &[Device], uuid: &str) -> Result<(), String> {
     let ordinal = devices.iter().position(|device| device.uuid == uuid);
     let ordinal = ordinal.ok_or_else(|| format!("the driver does not list {uuid}"))?;
     let input: Vec<u32> = (0..).take(BLOCK * BLOCKS).collect();
-    let actual = on_device(ordinal, &input)
-        .map_err(|error| format!("the known-answer kernels did not run: {}", name(error)))?;
-    let wrong = actual.iter().zip(on_host(&input)).filter(|&(&got, want)| got != want).count();
+    let (actual, expected) =
+        rayon::join(|| on_device(ordinal, &input), || Vec::from_iter(on_host(&input)));
+    let actual =
+        actual.map_err(|error| format!("the known-answer kernels did not run: {}", name(error)))?;
+    let wrong = actual.iter().zip(&expected).filter(|(got, want)| got != want).count();
     match wrong {
         0 => Ok(()),
         _ => Err(format!("the known-answer kernels got {wrong} of {} words wrong", input.len())),

@@ -18,6 +18,9 @@ pub use driver::answer;
 /// The hidden subcommand that prints [`answer`].
 pub const PROBE_COMMAND: &str = "gpu-probe";
 
+/// Set for a probe that is to check the first of the devices that it lists.
+const CHECK_FIRST: &str = "STABLEHAND_CHECK_FIRST_GPU";
+
 /// Waking a large machine's devices takes tens of seconds without persistence mode.
 const TIME_LIMIT: Duration = Duration::from_secs(120);
 
@@ -82,15 +85,17 @@ impl Probe {
 
     /// Lists the devices without running anything on them.
     pub fn list(&self) -> Inventory {
-        self.ask(None).unwrap_or_else(|error| Inventory {
-            devices: Vec::new(),
-            reason: Some(format!("the GPU probe failed: {error}")),
-        })
+        inventory(&mut self.command())
+    }
+
+    /// Lists the devices, and runs the known-answer kernels on the first.
+    pub(crate) fn list_and_check_first(&self) -> Inventory {
+        inventory(self.command().env(CHECK_FIRST, "1"))
     }
 
     /// Runs the known-answer kernels on one device.
     pub fn check(&self, uuid: &str) -> Result<(), Unhealthy> {
-        self.ask(Some(uuid))
+        ask(self.command().arg(uuid))
             .unwrap_or_else(|error| Err(Unhealthy(format!("the health check failed: {error}"))))
     }
 
@@ -108,12 +113,23 @@ impl Probe {
         inventory
     }
 
-    fn ask<T: DeserializeOwned>(&self, uuid: Option<&str>) -> io::Result<T> {
+    fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         // The check has one stream, and a context with one work queue is quicker to make.
-        command.arg(PROBE_COMMAND).args(uuid).env("CUDA_DEVICE_MAX_CONNECTIONS", "1");
-        Ok(serde_json::from_str(&crate::tool::answer(&mut command, TIME_LIMIT)?)?)
+        command.arg(PROBE_COMMAND).env("CUDA_DEVICE_MAX_CONNECTIONS", "1");
+        command
     }
+}
+
+fn inventory(probe: &mut Command) -> Inventory {
+    ask(probe).unwrap_or_else(|error| Inventory {
+        devices: Vec::new(),
+        reason: Some(format!("the GPU probe failed: {error}")),
+    })
+}
+
+fn ask<T: DeserializeOwned>(probe: &mut Command) -> io::Result<T> {
+    Ok(serde_json::from_str(&crate::tool::answer(probe, TIME_LIMIT)?)?)
 }
 
 #[cfg(test)]
