@@ -20,21 +20,24 @@ use crate::verdict::Hardware;
 pub(super) struct Local {
     config: FleetConfig,
     program: PathBuf,
+    kernel_cache: PathBuf,
     inventory: RecentInventory,
     /// Kept only to be reaped.
     children: Vec<Child>,
 }
 
 impl Local {
-    pub fn new(config: FleetConfig, program: &Path) -> Self {
+    pub fn new(config: FleetConfig, program: &Path, kernel_cache: PathBuf) -> Self {
         let inventory = RecentInventory::new(Probe::new(program));
-        Self { config, program: program.to_owned(), inventory, children: Vec::new() }
+        Self { config, program: program.to_owned(), kernel_cache, inventory, children: Vec::new() }
     }
 
     /// The child stays in our process group, so that Ctrl-C in a terminal reaches it too.
     fn command(&self, devices: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.env_clear().env("CUDA_VISIBLE_DEVICES", devices);
+        // With no home, the driver would compile the health check's kernels for every job.
+        command.env("CUDA_CACHE_PATH", &self.kernel_cache);
         // For git and skopeo. The code under test inherits nothing.
         for name in ["PATH", "HTTPS_PROXY", "https_proxy", "NO_PROXY", "no_proxy"] {
             command.envs(std::env::var_os(name).map(|value| (name, value)));

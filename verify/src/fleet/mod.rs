@@ -141,10 +141,15 @@ pub(crate) trait Executor: Send {
     fn check(&mut self) -> Vec<Check>;
 }
 
-pub(crate) fn executor(config: &FleetConfig, program: &Path) -> Box<dyn Executor> {
+/// Slurm's jobs go without `kernel_cache`, since the driver's locks on it are slow over NFS.
+pub(crate) fn executor(
+    config: &FleetConfig,
+    program: &Path,
+    kernel_cache: PathBuf,
+) -> Box<dyn Executor> {
     match &config.slurm {
         Some(slurm) => Box::new(slurm::Slurm::new(slurm.clone(), program)),
-        None => Box::new(local::Local::new(config.clone(), program)),
+        None => Box::new(local::Local::new(config.clone(), program, kernel_cache)),
     }
 }
 

@@ -40,12 +40,13 @@ impl Engine {
         }
         history.set_work_folder(&work)?;
         let program = config.program(program);
-        let executor = fleet::executor(&config, &program);
+        let layout = Layout(work.clone());
+        let executor = fleet::executor(&config, &program, layout.kernel_cache());
         Ok(Self {
-            reach: (!config.shares_our_files()).then(|| Reach::new(work.clone())),
+            reach: (!config.shares_our_files()).then(|| Reach::new(work)),
             config,
             program,
-            layout: Layout(work),
+            layout,
             history,
             executor,
             driven: HashMap::new(),

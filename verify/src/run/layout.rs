@@ -32,6 +32,11 @@ impl Layout {
         self.0.join("compiler-caches").join(digest(&repository))
     }
 
+    /// Where the driver keeps the health check's kernels, once it has compiled them.
+    pub fn kernel_cache(&self) -> PathBuf {
+        self.0.join("kernel-cache")
+    }
+
     /// Where the last health check of a runner printed its answer.
     pub fn health(&self, runner: &str) -> PathBuf {
         self.0.join("health").join(digest(&runner)).join("devices.json")
