@@ -1,5 +1,7 @@
 //! Looks paths up as a command in the sandbox would, from outside it.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::fs::{self, Metadata};
 use std::path::{Component, Path, PathBuf};
 
@@ -9,13 +11,17 @@ use crate::job::sandbox::{self, ROOT};
 /// The kernel's own limit.
 const MOST_LINKS: usize = 40;
 
+/// Of files that no longer change.
 pub struct View {
     work: PathBuf,
     /// The build folder, as commands see it.
     build: PathBuf,
     visible: Vec<PathBuf>,
+    /// Most of what a test touches, every other does too, and their device is held meanwhile.
+    resolved: RefCell<HashMap<PathBuf, Resolved>>,
 }
 
+#[derive(Clone)]
 pub struct Resolved {
     /// Each link on the way, with its text.
     pub links: Vec<(PathBuf, PathBuf)>,
@@ -29,7 +35,8 @@ impl View {
     /// `build` is relative to `work`. Nothing of an image needs looking at: its digest is in every key.
     pub fn new(work: &Path, build: &Path, host: &Host, has_image: bool) -> Self {
         let visible = if has_image { host.read_only.clone() } else { sandbox::visible(host) };
-        Self { work: work.to_owned(), build: Path::new(ROOT).join(build), visible }
+        let (work, build) = (work.to_owned(), Path::new(ROOT).join(build));
+        Self { work, build, visible, resolved: RefCell::default() }
     }
 
     /// Sees the source and the build alone.
@@ -63,6 +70,10 @@ impl View {
     }
 
     pub fn resolve(&self, seen: &Path) -> Resolved {
+        self.resolved.borrow_mut().entry(seen.into()).or_insert_with(|| self.follow(seen)).clone()
+    }
+
+    fn follow(&self, seen: &Path) -> Resolved {
         let (mut links, mut path, mut rest) = (Vec::new(), PathBuf::from("/"), seen.to_owned());
         loop {
             let mut components = rest.components();

@@ -155,11 +155,13 @@ impl Caller<'_> {
                 let flags = self.0.data.args[flags] as i32;
                 let writes = flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) != 0;
                 // Runtimes read their own program, which is not the same as testing its bytes.
-                let is_itself = path == fs::read_link(self.entry("exe")).ok();
-                let kind = match path.as_ref().map(|path| self.finds(path)) {
-                    Some(false) if flags & libc::O_CREAT != 0 => Use::Create,
-                    Some(true) if writes && flags & libc::O_DIRECTORY == 0 => Use::Change,
-                    _ if is_itself => Use::Look,
+                let is_itself = || path == fs::read_link(self.entry("exe")).ok();
+                let kind = match &path {
+                    Some(path) if flags & libc::O_CREAT != 0 && !self.finds(path) => Use::Create,
+                    Some(path) if writes && flags & libc::O_DIRECTORY == 0 && self.finds(path) => {
+                        Use::Change
+                    }
+                    _ if is_itself() => Use::Look,
                     _ => Use::Open,
                 };
                 vec![(kind, path)]

@@ -54,9 +54,11 @@ pub struct Stat {
 
 impl Stat {
     pub fn of(id: u32) -> Option<Self> {
-        let line = fs::read(format!("/proc/{id}/stat")).ok()?;
+        // One read, since every watched call waits for this.
+        let mut line = [0; 1024];
+        let length = File::open(format!("/proc/{id}/stat")).ok()?.read(&mut line).ok()?;
         // The name comes first, in brackets, and may hold anything.
-        let line = String::from_utf8_lossy(&line);
+        let line = String::from_utf8_lossy(&line[..length]);
         let fields: Vec<_> = line.rsplit_once(") ")?.1.split(' ').collect();
         let number = |place: usize| fields.get(place)?.parse::<u64>().ok();
         Some(Self { parent: number(1)? as u32, threads: number(17)?, started: number(19)? })

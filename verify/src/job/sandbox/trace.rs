@@ -70,6 +70,10 @@ impl Traces {
         self.traces.get(self.places.get(command)?)
     }
 
+    pub(super) fn are_side_by_side(&self) -> bool {
+        self.running.len() > 1
+    }
+
     pub(super) fn note(&mut self, paused: &seccomp_notif) {
         // The kernel numbers paused calls in order, and withdraws one that a signal interrupts.
         if std::mem::replace(&mut self.last_id, paused.id).wrapping_add(1) != paused.id {

@@ -17,6 +17,10 @@ use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use super::calls::Call;
 use super::trace::Traces;
 
+/// A paused caller and we take turns on one core, which is much quicker than waking another.
+/// Several tests would crowd onto that core.
+const SYNC_WAKE_UP: libc::c_ulong = 1;
+
 /// Starts a command, whose calls and whose descendants' are then paused.
 pub type Start<'a> = Box<dyn FnOnce(&mut Command) -> io::Result<Child> + 'a>;
 
@@ -100,7 +104,13 @@ fn install_filter() -> Option<OwnedFd> {
 /// Answers paused calls until the pipe `over` closes.
 fn serve(listener: &OwnedFd, over: RawFd, traces: &mut Traces) {
     let listener = listener.as_raw_fd();
+    let mut flags = 0;
     loop {
+        let wanted = if traces.are_side_by_side() { 0 } else { SYNC_WAKE_UP };
+        if std::mem::replace(&mut flags, wanted) != wanted {
+            // SAFETY: this request takes its flags by value. Before Linux 6.6 it fails, to no harm.
+            unsafe { libc::ioctl(listener, libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, wanted) };
+        }
         let mut ready =
             [listener, over].map(|fd| libc::pollfd { fd, events: libc::POLLIN, revents: 0 });
         // SAFETY: the pointer is to as many entries as we say.
