@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use stablehand::git;
 
 use super::Project;
-use crate::support::{isolated, stdout};
+use crate::support::stdout;
 
 const AUDIT: [&str; 5] = ["audit", "--source", "main", "--branch", "rel"];
 
@@ -54,14 +54,23 @@ fn each_kind_of_evidence_finds_its_source() {
 }
 
 #[test]
-fn a_later_namesake_is_not_the_source_of_a_backport_that_names_another() {
-    let project = Project::new(&[]);
-    let backport = project.commit("rel", "Update the list (#1) (#2)", &[("list", "one")]);
-    project.commit("main", "Update the list (#3)", &[("list", "two")]);
-    let mut later = isolated("git");
-    later.current_dir(project.tree.path()).env("GIT_COMMITTER_DATE", "@4000000000 +0000");
-    assert!(later.args(["commit", "--quiet", "--amend", "--no-edit"]).status().unwrap().success());
-    assert_eq!(audit(&project), (Vec::new(), ids(&[backport])));
+fn a_namesake_is_the_source_only_if_nothing_speaks_against_it() {
+    for (namesakes, numbers, is_found) in [
+        (&["Update the list (#1)"][..], "(#2) (#3)", false),
+        (&["Update the list"; 2], "(#2) (#3)", false),
+        (&["Update the list"], "(#2) (#3)", true),
+        (&["Update the list"; 2], "(#3)", true),
+        (&["Update the list"; 3], "(#3)", false),
+    ] {
+        let project = Project::new(&[]);
+        for (place, subject) in namesakes.iter().enumerate() {
+            project.commit("main", subject, &[("list", &place.to_string())]);
+        }
+        let subject = format!("Update the list {numbers}");
+        let backport = project.commit("rel", &subject, &[("list", "picked")]);
+        let (_, branch_only) = audit(&project);
+        assert_eq!(branch_only != ids(&[backport]), is_found, "{namesakes:?} {numbers}");
+    }
 }
 
 #[test]

@@ -287,9 +287,13 @@ impl<'a> Sources<'a> {
         };
         let mut same_name: Vec<_> =
             self.known_as(&SourceKey::Title(entry.title().to_owned())).collect();
-        // What names its source and itself did not mean a namesake that landed after it.
+        // A change may land twice, but a title that keeps coming back, as a bot's does, says nothing.
+        // What names its source as well as itself can only mean a namesake whose number is unknown.
         let names_its_source = message::pull_numbers(entry.subject()).len() > 1;
-        same_name.retain(|it| !(names_its_source && it.number().is_some() && it.time > entry.time));
+        let is_unnumbered = matches!(same_name[..], [only] if only.number().is_none());
+        if same_name.len() > 2 || names_its_source && !is_unnumbered {
+            return Ok(None);
+        }
         same_name.sort_by_key(|source| source.time.abs_diff(entry.time));
         for source in same_name {
             let own = file_names(entry)?;
