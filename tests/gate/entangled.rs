@@ -98,3 +98,19 @@ fn side_by_side_a_lock_or_a_passing_file_ties_two_tests() {
     assert!(ties(&parallel("tests_per_device = 2"), scratch));
     assert!(ties(&parallel("environment.CTEST_PARALLEL_LEVEL = '2'"), "flock . true"));
 }
+
+#[test]
+fn what_a_test_does_through_a_link_is_done_to_its_target() {
+    for harm in ["rm data/f", "mv data/f data/g", "dd if=$0 of=data/f conv=nocreat,notrunc"] {
+        let rig = Rig::new(HOST_LANE);
+        rig.repository.write("data/f", "good");
+        rig.repository.write("build.sh", "ln -s $SOURCE/data data");
+        let lists = std::fs::read_to_string(rig.repository.path().join("CMakeLists.txt")).unwrap();
+        let reader = "add_test(NAME reader COMMAND grep -q good ${PROJECT_SOURCE_DIR}/data/f)";
+        rig.repository.write("CMakeLists.txt", lists + reader);
+        let base = rig.commit(&[("a", PASS)]);
+        expect(&rig.run(&rig.spec(Purpose::Tip, &base)), "pass");
+        let report = rig.run(&rig.backport(&base, &rig.commit(&[("a", harm)])));
+        expect(&report, "fail; reader: regression");
+    }
+}

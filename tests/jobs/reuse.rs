@@ -79,6 +79,31 @@ fn a_key_follows_the_command_the_environment_and_the_properties() {
 }
 
 #[test]
+fn a_key_follows_a_folder_that_a_path_only_passes_through() {
+    let project = Project::cmake("add_test(NAME t COMMAND cat ${src}/passed/../data)");
+    project.tree.write("data", "");
+    let before = project.build();
+    project.tree.write("passed/.keep", "");
+    let after = project.build();
+    assert_eq!(changed(&before, &after), ["t"]);
+    assert!(project.test(&after).tests[0].reusable);
+}
+
+#[test]
+fn tests_find_renames_and_hard_links_as_on_a_disk() {
+    for test in ["${CMAKE_COMMAND} -E rename out old", "sh -c \"echo 2 > one; grep 2 other\""] {
+        let project = Project::cmake(&format!(
+            "make_directory(${{CMAKE_BINARY_DIR}}/out)
+            file(WRITE ${{CMAKE_BINARY_DIR}}/one 1)
+            file(CREATE_LINK ${{CMAKE_BINARY_DIR}}/one ${{CMAKE_BINARY_DIR}}/other)
+            add_test(NAME t COMMAND {test})"
+        ));
+        let outcome = &project.build_and_test().tests[0];
+        assert_eq!((&outcome.status, outcome.reusable), (&TestStatus::Passed, false), "{test}");
+    }
+}
+
+#[test]
 fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
     let cases = [
         ("reads", "cat data", Some("data")),
@@ -89,7 +114,12 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
         ("aliases", "ln -s $PWD/data /tmp/alias; cat /tmp/alias", Some("data")),
         ("moves", "mv movable $BUILD/moved", Some("movable")),
         ("strolls", "cat /proc/self/cwd/data", Some("data")),
-        ("sneaks", "cat /proc/$$/cwd/data", Some("it reaches files through")),
+        ("sneaks", "cat /proc/$$/cwd/data", Some("data")),
+        ("climbs", "exec 3< .; cat /dev/fd/3/data", Some("data")),
+        ("passes", "cat empty/../$0", Some("empty")),
+        ("escapes", "ln -s $PWD/declared /tmp/in; cat /tmp/in/out/.keep", Some("empty/.keep")),
+        ("returns", "ln -s $PWD/declared /tmp/up; cat /tmp/up/../data", Some("data")),
+        ("links", "ln -s $PWD/declared /tmp/only; cat /tmp/only/case", None),
         ("compiles", "cc -E -xc /dev/null", Some("it compiles as it runs")),
         ("inspects", "grep -q ELF $1", Some("$BUILD/true")),
         ("borrows", "cat $DATA/set", Some("/")),
@@ -106,9 +136,15 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
     );
     project.tree.write("data", "");
     project.tree.write("movable", "");
+    project.tree.write("empty/.keep", "");
+    project.tree.write("declared/case", "");
+    std::os::unix::fs::symlink("../empty", project.tree.path().join("declared/out")).unwrap();
     super::write_script(&project.at("granted/set"), "");
     project.host.read_only.push(project.at("granted"));
-    project.suite = format!("environment = {{ DATA = {:?} }}", project.at("granted"));
+    project.suite = format!(
+        "environment = {{ DATA = {:?} }}\ninputs = {{ '{{escapes,returns,links}}.sh' = ['declared'] }}",
+        project.at("granted")
+    );
     for (name, script, _) in cases {
         project.tree.write(&format!("{name}.sh"), script);
     }

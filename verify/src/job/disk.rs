@@ -1,5 +1,6 @@
 //! File work on folders that untrusted code has written to. No link in them is ever followed.
 
+use std::collections::HashMap;
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -104,16 +105,19 @@ pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
     let copy =
         |path: &Path, metadata: &Metadata| copy_entry(&from.join(path), metadata, &to.join(path));
     fs::create_dir_all(to)?;
-    let mut leaves = Vec::new();
+    let (mut leaves, mut first_names, mut hard_links) = (Vec::new(), HashMap::new(), Vec::new());
     walk(from, &mut |path, metadata| {
-        if metadata.is_dir() {
-            copy(path, metadata)?;
-        } else {
-            leaves.push((path.to_owned(), metadata.clone()));
+        let first_name = (metadata.is_file() && metadata.nlink() > 1)
+            .then(|| first_names.entry(metadata.ino()).or_insert_with(|| path.to_owned()));
+        match first_name {
+            Some(first) if first != path => hard_links.push((to.join(first), to.join(path))),
+            _ if metadata.is_dir() => copy(path, metadata)?,
+            _ => leaves.push((path.to_owned(), metadata.clone())),
         }
         Ok(true)
     })?;
-    leaves.par_iter().try_for_each(|(path, metadata)| copy(path, metadata))
+    leaves.par_iter().try_for_each(|(path, metadata)| copy(path, metadata))?;
+    hard_links.into_iter().try_for_each(|(first, other)| fs::hard_link(first, other))
 }
 
 /// Tools remove what they half wrote, so a disk that stopped them is seldom quite full afterwards.

@@ -115,7 +115,7 @@ fn choose_presets(runner: &Runner, cmake: &CMake, source: &Path) -> Result<Choic
 /// A file of the source or the build. Links are followed only as far as a command could.
 pub fn read(runner: &Runner, path: &Path) -> Option<String> {
     let view = View::of_work(runner.sandbox.work());
-    let path = view.on_host(&view.resolve(&Path::new(ROOT).join(path)).path)?;
+    let path = view.on_host(&view.resolve(&Path::new(ROOT).join(path)).route.path)?;
     Some(String::from_utf8_lossy(&read_plain(&path, 64 << 20).ok()?).into_owned())
 }
 

@@ -89,7 +89,7 @@ fn show(runner: &Runner, ctest: &CTest, name: &str) -> Result<Vec<Test>, Stop> {
     let step =
         sandbox.step(words.chain(["--show-only=json-v1"]), runner.spec.suite.time_limits.configure);
     // Finding tests can run programs, whose files the real run must not meet.
-    let (folder, mount) = (sandbox.root().join(&ctest.start_folder), sandbox.protect(name)?);
+    let (folder, mount) = (sandbox.root().join(&ctest.start_folder), sandbox.overlay(name)?);
     ctest::parse(&runner.ask(&Invocation { folder, mount, ..step })?).map_err(|error| {
         Fault::Refused(format!("CTest's list of tests cannot be read: {error}")).into()
     })

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::View;
-use crate::job::sandbox::{Access, GIVEN, ROOT, TEMPORARY, Trace, Use};
+use crate::job::sandbox::{Access, GIVEN, ROOT, Route, TEMPORARY, Trace, Use};
 use crate::suite::ctest::Test;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,9 +57,9 @@ impl Footprint {
         });
         for path in trace.changed.iter().chain(held) {
             // The call may have been about a link, or about what that leads to.
-            let entry =
-                view.resolve(path.parent()?).path.join(path.file_name().unwrap_or_default());
-            for path in [entry, view.resolve(path).path].iter().filter(|path| is_shared(path)) {
+            let (folder, found) = (view.resolve(path.parent()?), view.resolve(path));
+            let entry = folder.route.path.join(path.file_name().unwrap_or_default());
+            for path in [&entry, &found.route.path].into_iter().filter(|path| is_shared(path)) {
                 footprint.writes.extend([token("path", path), token("listing", path.parent()?)]);
             }
         }
@@ -68,7 +68,7 @@ impl Footprint {
 
     fn note(&mut self, view: &View, kind: Use, path: &Path) {
         let path = self.read(view, path);
-        if kind == Use::List && is_shared(&path) {
+        if kind.lists() && is_shared(&path) {
             self.reads.insert(token("listing", &path));
         }
         let is_in_own = || path.ancestors().any(|folder| self.made.contains(folder));
@@ -78,11 +78,11 @@ impl Footprint {
     }
 
     fn read(&mut self, view: &View, path: &Path) -> PathBuf {
-        let found = view.resolve(path);
-        let paths = found.links.iter().map(|(link, _)| link).chain([&found.path]);
+        let Route { links, left, path } = &view.resolve(path).route;
+        let paths = links.iter().map(|(link, _)| link).chain(left).chain([path]);
         let paths = paths.flat_map(|path| path.ancestors()).filter(|path| is_shared(path));
         self.reads.extend(paths.map(|path| token("path", path)));
-        found.path
+        path.clone()
     }
 
     /// Whether the test could make the same files in the snapshot whose `work` folder this is.
@@ -91,7 +91,7 @@ impl Footprint {
         self.made.iter().all(|path| {
             let found = view.resolve(path);
             let has_folder = path.parent().is_some_and(|folder| view.resolve(folder).is_folder());
-            has_folder && found.links.is_empty() && found.metadata.is_none()
+            has_folder && found.route.links.is_empty() && found.metadata.is_none()
         })
     }
 

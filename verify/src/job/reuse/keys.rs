@@ -24,7 +24,6 @@ pub struct Keys {
     environment: BTreeMap<String, String>,
     installed: BTreeMap<String, Vec<PathBuf>>,
     digests: HashMap<(PathBuf, bool), String>,
-    resolved: HashMap<PathBuf, Rc<Resolved>>,
     linkages: HashMap<PathBuf, Option<Linkage>>,
     matches: HashMap<Vec<Pattern>, Vec<PathBuf>>,
 }
@@ -48,9 +47,8 @@ struct Draft {
 
 impl Keys {
     pub fn new(view: View, setting: String, environment: BTreeMap<String, String>) -> Self {
-        let (installed, (digests, resolved, linkages, matches)) =
-            (installed_libraries(), Default::default());
-        Self { view, setting, environment, installed, digests, resolved, linkages, matches }
+        let (installed, (digests, linkages, matches)) = (installed_libraries(), Default::default());
+        Self { view, setting, environment, installed, digests, linkages, matches }
     }
 
     /// An error means that the test gets no key.
@@ -84,28 +82,28 @@ impl Keys {
         search: &[PathBuf],
     ) -> io::Result<()> {
         let found = self.follow(draft, path);
-        let (Some(metadata), Some(on_host)) = (&found.metadata, self.view.on_host(&found.path))
-        else {
+        let path = &found.route.path;
+        let (Some(metadata), Some(on_host)) = (&found.metadata, self.view.on_host(path)) else {
             return Ok(());
         };
         if metadata.is_dir() {
-            draft.covered.folders.insert(found.path.clone());
+            draft.covered.folders.insert(path.clone());
         }
-        if !metadata.is_file() || !draft.visited.insert((found.path.clone(), role)) {
+        if !metadata.is_file() || !draft.visited.insert((path.clone(), role)) {
             return Ok(());
         }
         let linkage = self.linkage(&on_host)?;
         let is_program = role == Role::Named && linkage.as_ref().is_some_and(|it| it.is_program);
-        if found.path.starts_with(ROOT) {
+        if path.starts_with(ROOT) {
             let digest = self.digest(&on_host, is_program || role == Role::Library)?;
-            draft.facts.insert((found.path.clone(), format!("{:o} {digest}", metadata.mode())));
-            draft.covered.files.insert(found.path.clone());
-            draft.covered.programs.extend(is_program.then(|| found.path.clone()));
+            draft.facts.insert((path.clone(), format!("{:o} {digest}", metadata.mode())));
+            draft.covered.files.insert(path.clone());
+            draft.covered.programs.extend(is_program.then(|| path.clone()));
         } else {
-            draft.covered.system.insert(found.path.clone(), Stamp::of(metadata));
+            draft.covered.system.insert(path.clone(), Stamp::of(metadata));
         }
         match linkage {
-            Some(linkage) => self.add_libraries(draft, &found.path, &linkage, search),
+            Some(linkage) => self.add_libraries(draft, path, &linkage, search),
             None => match interpreter(&on_host)? {
                 Some(interpreter) => self.add(draft, &interpreter, Role::Named, search),
                 None => Ok(()),
@@ -143,29 +141,31 @@ impl Keys {
         Ok(())
     }
 
-    fn add_searched(&mut self, draft: &mut Draft, folder: &Path) -> io::Result<()> {
+    fn add_searched(&self, draft: &mut Draft, folder: &Path) -> io::Result<()> {
         let found = self.follow(draft, folder);
-        if !found.path.starts_with(ROOT) || !draft.covered.searched.insert(found.path.clone()) {
+        let path = &found.route.path;
+        if !path.starts_with(ROOT) || !draft.covered.searched.insert(path.clone()) {
             return Ok(());
         }
-        let on_host = self.view.on_host(&found.path).filter(|_| found.is_folder());
+        let on_host = self.view.on_host(path).filter(|_| found.is_folder());
         for entry in on_host.map(fs::read_dir).transpose()?.into_iter().flatten() {
             let name = entry?.file_name().to_string_lossy().into_owned();
             if is_library_name(&name) || LOADER_FOLDERS.contains(&name.as_str()) {
-                draft.facts.insert((found.path.clone(), name));
+                draft.facts.insert((path.clone(), name));
             }
         }
         Ok(())
     }
 
-    /// Resolves `path`, and puts the links on the way into the key.
-    fn follow(&mut self, draft: &mut Draft, path: &Path) -> Rc<Resolved> {
-        let found = self.resolved.entry(path.to_owned());
-        let found = found.or_insert_with(|| Rc::new(self.view.resolve(path))).clone();
-        for (link, text) in found.links.iter().filter(|(link, _)| link.starts_with(ROOT)) {
+    /// Resolves `path`, and puts the links and folders on the way into the key.
+    fn follow(&self, draft: &mut Draft, path: &Path) -> Rc<Resolved> {
+        let found = self.view.resolve(path);
+        for (link, text) in found.route.links.iter().filter(|(link, _)| link.starts_with(ROOT)) {
             draft.facts.insert((link.clone(), format!("-> {text:?}")));
             draft.covered.files.insert(link.clone());
         }
+        let left = found.route.left.iter().filter(|left| self.view.resolve(left).is_folder());
+        draft.covered.folders.extend(left.cloned());
         found
     }
 

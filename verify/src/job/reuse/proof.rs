@@ -9,7 +9,7 @@ use globset::GlobSet;
 
 use super::view::{Resolved, View};
 use super::{Covered, Inputs, LOADER_FOLDERS, Stamp, is_library_name};
-use crate::job::sandbox::{self, Access, ROOT, Trace, Use};
+use crate::job::sandbox::{self, Access, ROOT, Route, Trace, Use};
 use crate::suite::Pattern;
 
 impl Inputs {
@@ -30,7 +30,7 @@ impl Inputs {
         trace.accesses.iter().find_map(|access| match access {
             Access::Unseen(reason) => Some((*reason).to_owned()),
             Access::Socket { .. } => None,
-            Access::Path(kind, path) => proof.gap(*kind, view.resolve(path)),
+            Access::Path(kind, path) => proof.gap(*kind, &view.resolve(path)),
         })
     }
 }
@@ -44,37 +44,33 @@ struct Proof<'a> {
 }
 
 impl Proof<'_> {
-    fn gap(&mut self, kind: Use, found: Resolved) -> Option<String> {
+    fn gap(&mut self, kind: Use, found: &Resolved) -> Option<String> {
+        let Route { links, path, .. } = &found.route;
         let is_foreign =
             |link: &&PathBuf| link.starts_with(ROOT) && !self.covered.files.contains(*link);
-        if let Some(link) = found.links.iter().map(|(link, _)| link).find(is_foreign) {
+        if let Some(link) = links.iter().map(|(link, _)| link).find(is_foreign) {
             return Some(self.shown(link));
         }
-        if !found.path.starts_with(ROOT) {
-            return self.outside_gap(kind, &found);
+        if !path.starts_with(ROOT) {
+            return self.outside_gap(kind, found);
         }
         if kind == Use::Create && found.metadata.is_none() {
-            self.made.push(found.path);
+            self.made.push(path.clone());
             return None;
         }
-        (!self.covers(kind, &found)).then(|| self.shown(&found.path))
+        (!self.covers(kind, found)).then(|| self.shown(path))
     }
 
     /// The system's files are taken on the word of its list of packages. That cannot speak for a
     /// compiler's headers, nor for the folders that the operator adds.
     fn outside_gap(&self, kind: Use, found: &Resolved) -> Option<String> {
-        let (path, name) = (&found.path, found.path.display());
-        let parts: Vec<_> = path.iter().skip(1).filter_map(|part| part.to_str()).collect();
-        let is_read =
-            kind == Use::Open && found.is_file() && !self.covered.system.contains_key(path);
-        match parts[..] {
-            ["proc", _, "cwd" | "root", _, ..] | ["proc", _, "fd", _, _, ..] => {
-                Some(format!("it reaches files through {name}"))
-            }
-            _ if is_read && parts.contains(&"include") => {
-                Some(format!("it compiles as it runs, reading {name}"))
-            }
-            _ => (is_read && !sandbox::is_of_the_system(path)).then(|| name.to_string()),
+        let path = &found.route.path;
+        if kind != Use::Open || !found.is_file() || self.covered.system.contains_key(path) {
+            None
+        } else if path.iter().any(|part| part == "include") {
+            Some(format!("it compiles as it runs, reading {}", path.display()))
+        } else {
+            (!sandbox::is_of_the_system(path)).then(|| path.display().to_string())
         }
     }
 
@@ -85,13 +81,13 @@ impl Proof<'_> {
 
     fn covers(&self, kind: Use, found: &Resolved) -> bool {
         let Covered { files, programs, folders, searched, .. } = self.covered;
-        let path = &found.path;
+        let path = &found.route.path;
         if self.view.declared_name(path).is_some_and(|name| self.declared.is_match(name)) {
             return true;
         }
         if found.is_folder() {
             let mut known = files.iter().chain(folders).chain(searched);
-            return kind != Use::List && known.any(|known| known.starts_with(path));
+            return !kind.lists() && known.any(|known| known.starts_with(path));
         }
         if found.is_file() {
             return files.contains(path)

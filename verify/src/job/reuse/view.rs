@@ -3,13 +3,12 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::fs::{self, Metadata};
-use std::path::{Component, Path, PathBuf};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use crate::job::Host;
-use crate::job::sandbox::{self, ROOT};
-
-/// The kernel's own limit.
-const MOST_LINKS: usize = 40;
+use crate::job::sandbox::{self, Access, ROOT, Route, Trace, Use};
 
 /// Of files that no longer change.
 pub struct View {
@@ -18,15 +17,11 @@ pub struct View {
     build: PathBuf,
     visible: Vec<PathBuf>,
     /// Most of what a test touches, every other does too, and their device is held meanwhile.
-    resolved: RefCell<HashMap<PathBuf, Resolved>>,
+    resolved: RefCell<HashMap<PathBuf, Rc<Resolved>>>,
 }
 
-#[derive(Clone)]
 pub struct Resolved {
-    /// Each link on the way, with its text.
-    pub links: Vec<(PathBuf, PathBuf)>,
-    /// Free of links and `..`.
-    pub path: PathBuf,
+    pub route: Route,
     /// `None` if nothing is there.
     pub metadata: Option<Metadata>,
 }
@@ -69,36 +64,26 @@ impl View {
         }
     }
 
-    pub fn resolve(&self, seen: &Path) -> Resolved {
-        self.resolved.borrow_mut().entry(seen.into()).or_insert_with(|| self.follow(seen)).clone()
+    pub fn resolve(&self, seen: &Path) -> Rc<Resolved> {
+        let follow = || {
+            let route = Route::of(seen, |path| fs::read_link(self.on_host(path)?).ok());
+            let metadata = self.on_host(&route.path).and_then(|at| fs::symlink_metadata(at).ok());
+            Rc::new(Resolved { route, metadata })
+        };
+        self.resolved.borrow_mut().entry(seen.into()).or_insert_with(follow).clone()
     }
 
-    fn follow(&self, seen: &Path) -> Resolved {
-        let (mut links, mut path, mut rest) = (Vec::new(), PathBuf::from("/"), seen.to_owned());
-        loop {
-            let mut components = rest.components();
-            let Some(component) = components.next() else { break };
-            let mut next = components.as_path().to_owned();
-            match component {
-                Component::RootDir => path = "/".into(),
-                Component::ParentDir => drop(path.pop()),
-                Component::Normal(name) => {
-                    path.push(name);
-                    if let Some(text) = self.on_host(&path).and_then(|at| fs::read_link(at).ok()) {
-                        next = text.join(next);
-                        links.push((path.clone(), text));
-                        if links.len() > MOST_LINKS {
-                            return Resolved { links, path, metadata: None };
-                        }
-                        path.pop();
-                    }
-                }
-                Component::CurDir | Component::Prefix(_) => {}
+    /// What a test did that goes differently on an overlay than on a disk, if anything.
+    pub fn overlay_hazard(&self, trace: &Trace) -> Option<&'static str> {
+        trace.accesses.iter().find_map(|access| {
+            let Access::Path(kind @ (Use::Move | Use::Change), path) = access else { return None };
+            let built = fs::symlink_metadata(self.work.join(path.strip_prefix(ROOT).ok()?)).ok()?;
+            match (kind, built.is_dir()) {
+                (Use::Move, true) => Some("a test renames a folder of the source or the build"),
+                (_, false) if built.nlink() > 1 => Some("a test changes a file with several names"),
+                _ => None,
             }
-            rest = next;
-        }
-        let metadata = self.on_host(&path).and_then(|at| fs::symlink_metadata(at).ok());
-        Resolved { links, path, metadata }
+        })
     }
 }
 

@@ -6,13 +6,16 @@ use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use libc::{c_long, seccomp_notif};
 
+use super::bubblewrap::is_of_the_system;
+use super::route::Route;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Access {
-    /// The path is absolute, as the command sees it, and may hold links and `..`.
+    /// The path is absolute, as the command sees it. Only the system's own links can be in it.
     Path(Use, PathBuf),
     /// A port, or the name of a socket that is no file.
     Socket { address: String, binds: bool },
@@ -33,6 +36,21 @@ pub enum Use {
     Lock,
     /// Depends on all that is below it.
     List,
+    /// Renamed it, with all that is below it.
+    Move,
+}
+
+impl Use {
+    pub fn lists(self) -> bool {
+        matches!(self, Self::List | Self::Move)
+    }
+}
+
+/// What a call is about when its path ends in a link.
+#[derive(Clone, Copy)]
+enum End {
+    Link,
+    Target,
 }
 
 /// Where a call has a path: the arguments with the folder's descriptor and with the text.
@@ -47,10 +65,9 @@ pub enum Call {
     One(Use, Operand),
     /// With the argument that holds its flags.
     Open(Operand, usize),
-    /// Renames or links the first path as the second. The use is of the first.
-    Alias(Use, Operand, Operand),
-    /// With the new link; what it points to is the first argument.
-    Symlink(Operand),
+    Rename(Operand, Operand),
+    /// Gives the first path the second as one more name.
+    Link(Operand, Operand),
     /// With the argument that holds its words.
     Exec(Operand, usize),
     /// Whether it binds the address, or only reaches for it.
@@ -91,10 +108,10 @@ const CALLS: &[(c_long, Call)] = &[
     (libc::SYS_chdir, Call::One(Use::Look, plain(0))),
     (libc::SYS_mkdirat, Call::One(Use::Create, at(0))),
     (libc::SYS_getdents64, Call::One(Use::List, DESCRIPTOR)),
-    (libc::SYS_renameat, Call::Alias(Use::Remove, at(0), at(2))),
-    (libc::SYS_renameat2, Call::Alias(Use::Remove, at(0), at(2))),
-    (libc::SYS_linkat, Call::Alias(Use::Change, at(0), at(2))),
-    (libc::SYS_symlinkat, Call::Symlink(at(1))),
+    (libc::SYS_renameat, Call::Rename(at(0), at(2))),
+    (libc::SYS_renameat2, Call::Rename(at(0), at(2))),
+    (libc::SYS_linkat, Call::Link(at(0), at(2))),
+    (libc::SYS_symlinkat, Call::One(Use::Create, at(1))),
     (libc::SYS_execve, Call::Exec(plain(0), 1)),
     (libc::SYS_execveat, Call::Exec(at(0), 2)),
     (libc::SYS_pivot_root, Call::Pivot),
@@ -119,9 +136,9 @@ const OLDER_CALLS: &[(c_long, Call)] = &[
     (libc::SYS_mknod, Call::One(Use::Create, plain(0))),
     (libc::SYS_mkdir, Call::One(Use::Create, plain(0))),
     (libc::SYS_getdents, Call::One(Use::List, DESCRIPTOR)),
-    (libc::SYS_rename, Call::Alias(Use::Remove, plain(0), plain(1))),
-    (libc::SYS_link, Call::Alias(Use::Change, plain(0), plain(1))),
-    (libc::SYS_symlink, Call::Symlink(plain(1))),
+    (libc::SYS_rename, Call::Rename(plain(0), plain(1))),
+    (libc::SYS_link, Call::Link(plain(0), plain(1))),
+    (libc::SYS_symlink, Call::One(Use::Create, plain(1))),
 ];
 #[cfg(not(target_arch = "x86_64"))]
 const OLDER_CALLS: &[(c_long, Call)] = &[];
@@ -147,11 +164,18 @@ pub struct Caller<'a>(pub &'a seccomp_notif);
 
 impl Caller<'_> {
     pub fn accesses(&self, call: Call) -> io::Result<Vec<Access>> {
+        let mut passed = Vec::new();
+        let mut path = |operand, end| {
+            io::Result::Ok(self.path(operand)?.map(|path| self.follow(path, end, &mut passed)))
+        };
         let uses = match call {
-            Call::One(kind, operand) => vec![(kind, self.path(operand)?)],
-            Call::Exec(operand, _) => vec![(Use::Look, self.path(operand)?)],
+            Call::One(kind @ (Use::Create | Use::Remove), operand) => {
+                vec![(kind, path(operand, End::Link)?)]
+            }
+            Call::One(kind, operand) => vec![(kind, path(operand, End::Target)?)],
+            Call::Exec(operand, _) => vec![(Use::Look, path(operand, End::Target)?)],
             Call::Open(operand, flags) => {
-                let path = self.path(operand)?;
+                let path = path(operand, End::Target)?;
                 let flags = self.0.data.args[flags] as i32;
                 let writes = flags & (libc::O_WRONLY | libc::O_RDWR | libc::O_TRUNC) != 0;
                 // Runtimes read their own program, which is not the same as testing its bytes.
@@ -166,24 +190,41 @@ impl Caller<'_> {
                 };
                 vec![(kind, path)]
             }
-            Call::Alias(kind, from, to) => {
-                let from = self.path(from)?;
-                vec![(Use::List, from.clone()), (kind, from), (Use::Change, self.path(to)?)]
+            Call::Rename(from, to) => {
+                let (from, to) = (path(from, End::Link)?, path(to, End::Link)?);
+                vec![(Use::Move, from.clone()), (Use::Remove, from), (Use::Change, to)]
+            }
+            // What is done under the new name is not seen to be done under the old.
+            Call::Link(from, to) => {
+                vec![(Use::Change, path(from, End::Target)?), (Use::Create, path(to, End::Link)?)]
             }
             Call::Socket(binds) => return self.socket(binds),
-            Call::Symlink(link) => {
-                let (link, target) = (self.path(link)?, self.text(0)?);
-                let target = link.as_ref().and_then(|link| Some(link.parent()?.join(target)));
-                // What is done through a link is not seen to be done to its target.
-                vec![(Use::List, target.clone()), (Use::Change, target), (Use::Create, link)]
-            }
             Call::Pivot => return Ok(vec![Access::Unseen("it changes its root folder")]),
             // CMake's libuv makes a ring whenever it runs a program, only to wait on pipes with it.
             Call::Ring if fs::read_link(self.entry("exe"))?.ends_with("cmake") => Vec::new(),
             Call::Ring => return Ok(vec![Access::Unseen("it uses io_uring")]),
             Call::Opaque(reason) => return Ok(vec![Access::Unseen(reason)]),
         };
-        Ok(uses.into_iter().filter_map(|(kind, path)| Some(self.effect(kind, path?))).collect())
+        passed.extend(uses.into_iter().filter_map(|(kind, path)| Some(self.effect(kind, path?))));
+        Ok(passed)
+    }
+
+    /// Where a path leads at this moment, for a test may make and remove links as it runs.
+    fn follow(&self, path: PathBuf, end: End, passed: &mut Vec<Access>) -> PathBuf {
+        // These are most of all calls, and what no test can change can be followed later.
+        if is_of_the_system(&path) && !path.components().any(|it| it == Component::ParentDir) {
+            return path;
+        }
+        let (followed, name) = match (end, path.parent().zip(path.file_name())) {
+            (End::Link, Some((folder, name))) => (folder, Some(name)),
+            _ => (&*path, None),
+        };
+        let Route { links, left, mut path } =
+            Route::of(followed, |path| fs::read_link(self.on_host(path)).ok());
+        let on_the_way = links.into_iter().map(|(link, _)| link).chain(left);
+        passed.extend(on_the_way.map(|path| Access::Path(Use::Look, path)));
+        path.extend(name);
+        path
     }
 
     /// What a call will really do, given what is at the path now.
@@ -198,8 +239,15 @@ impl Caller<'_> {
     }
 
     fn finds(&self, path: &Path) -> bool {
-        let inner = path.strip_prefix("/").unwrap_or(path);
-        Path::new(&self.entry("root")).join(inner).symlink_metadata().is_ok()
+        self.on_host(path).symlink_metadata().is_ok()
+    }
+
+    /// How we reach what the caller knows by `path`, if no link comes before its last part.
+    fn on_host(&self, path: &Path) -> PathBuf {
+        match path.strip_prefix("/proc/self").or_else(|_| path.strip_prefix("/proc/thread-self")) {
+            Ok(inner) => Path::new(&self.entry("")).join(inner),
+            Err(_) => Path::new(&self.entry("root")).join(path.strip_prefix("/").unwrap_or(path)),
+        }
     }
 
     fn socket(&self, binds: bool) -> io::Result<Vec<Access>> {
@@ -212,7 +260,10 @@ impl Caller<'_> {
             (libc::AF_UNIX, [0, name @ ..]) => vec![socket(name.escape_ascii().to_string(), binds)],
             (libc::AF_UNIX, [_, ..]) => {
                 let path = fs::read_link(self.entry("cwd"))?.join(until_nul(rest));
-                vec![self.effect(if binds { Use::Create } else { Use::Look }, path)]
+                let mut passed = Vec::new();
+                let path = self.follow(path, End::Target, &mut passed);
+                passed.push(self.effect(if binds { Use::Create } else { Use::Look }, path));
+                passed
             }
             // Binding a port depends on its being free.
             (libc::AF_INET | libc::AF_INET6, &[high, low, ..]) if (high, low) != (0, 0) => {
@@ -245,7 +296,7 @@ impl Caller<'_> {
         let text = operand.text.map(|argument| self.text(argument)).transpose()?;
         match &text {
             Some(text) if text.as_os_str().is_empty() => return Ok(None),
-            Some(text) if text.is_absolute() => return Ok(Some(self.without_detour(text))),
+            Some(text) if text.is_absolute() => return Ok(Some(text.clone())),
             _ => {}
         }
         let base = match operand.folder.map(|argument| self.0.data.args[argument] as RawFd) {
@@ -253,18 +304,6 @@ impl Caller<'_> {
             Some(descriptor) => self.entry(&format!("fd/{descriptor}")),
         };
         Ok(Some(fs::read_link(base)?.join(text.unwrap_or_default())))
-    }
-
-    /// `/proc/self/cwd/name` and `/proc/self/fd/3/name` are other ways to write a path.
-    fn without_detour(&self, path: &Path) -> PathBuf {
-        let real = path.strip_prefix("/proc/self").ok().and_then(|inner| {
-            let link: PathBuf =
-                inner.iter().take(if inner.starts_with("fd") { 2 } else { 1 }).collect();
-            let rest =
-                inner.strip_prefix(&link).ok().filter(|rest| !rest.as_os_str().is_empty())?;
-            Some(fs::read_link(self.entry(link.to_str()?)).ok()?.join(rest))
-        });
-        real.unwrap_or_else(|| path.to_owned())
     }
 
     fn text(&self, argument: usize) -> io::Result<PathBuf> {

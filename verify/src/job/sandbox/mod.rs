@@ -5,6 +5,7 @@ mod calls;
 mod limits;
 mod log;
 mod process;
+mod route;
 mod trace;
 mod watch;
 
@@ -26,6 +27,7 @@ pub use calls::{Access, Use};
 use limits::Warden;
 pub use limits::{Limits, uses_cgroups};
 pub use log::{Log, Printed};
+pub use route::Route;
 pub use trace::{Trace, Traces};
 
 use super::disk::{self, At, Scratch};
@@ -130,16 +132,24 @@ impl<'a> Sandbox<'a> {
 
     /// The mount that keeps the snapshot as it is at the least cost. Overlays need bubblewrap 0.10
     /// and Linux 5.11; without them commands get a copy. `name` is new each time.
-    pub fn protect(&self, name: &str) -> Result<Mount, Fault> {
-        let Some(bubblewrap) = &self.bubblewrap else {
-            return Ok(Mount::Writable(self.work.clone()));
-        };
+    pub fn overlay(&self, name: &str) -> Result<Mount, Fault> {
         let layered =
             |name| Mount::Layered { base: self.work.clone(), layer: self.scratch().join(name) };
-        let mut probe = confined(bubblewrap, None);
-        probe.args(layered(format!("{name}-probe")).arguments().at(&self.work)?);
-        if run_true(&mut probe).is_ok() {
-            return Ok(layered(name.into()));
+        if let Some(bubblewrap) = &self.bubblewrap {
+            let mut probe = confined(bubblewrap, None);
+            probe.args(layered(format!("{name}-probe")).arguments().at(&self.work)?);
+            if run_true(&mut probe).is_ok() {
+                return Ok(layered(name.into()));
+            }
+        }
+        self.copy(name)
+    }
+
+    /// For commands that are not watched, since an overlay refuses to rename a folder of the
+    /// snapshot, and parts a changed file from its other names.
+    pub fn copy(&self, name: &str) -> Result<Mount, Fault> {
+        if self.bubblewrap.is_none() {
+            return Ok(Mount::Writable(self.work.clone()));
         }
         let copy = self.scratch().join(name);
         disk::copy_tree(&self.work, &copy).at(&copy)?;

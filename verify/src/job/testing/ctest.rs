@@ -34,16 +34,13 @@ pub fn run(job: &Job, ctest: &CTest, entries: &[Entry]) -> Result<Ran, Fault> {
     });
     job.sandbox.give(CTest::EPILOGUE, &String::from_iter(left_out))?;
 
-    let run = Run { job, ctest, entries, chosen };
-    let (mut ran, mut traces) = run.once("tests", job.spec.host.sandbox)?;
-    // If watching may be why a test did not pass, that run is dropped.
-    let is_void = run.chosen.iter().zip(&ran.outcomes).any(|((_, entry), outcome)| {
-        let was_disturbed = traces.of(&entry.test.command).is_some_and(|it| it.was_disturbed);
-        was_disturbed && outcome.status != TestStatus::Passed && !timed_out(outcome)
-    });
-    if is_void {
+    let (spec, work) = (job.spec, job.sandbox.work());
+    let view = View::new(work, &ctest.build_folder, &spec.host, spec.suite.image.is_some());
+    let run = Run { job, ctest, entries, chosen, view };
+    let (mut ran, mut traces) = run.once((!spec.host.sandbox).then_some("there is no sandbox"))?;
+    if let Some(reason) = run.why_void(&ran.outcomes, &traces) {
         job.sandbox.forget_temporary_files()?;
-        (ran, traces) = run.once("tests-unwatched", false)?;
+        (ran, traces) = run.once(Some(reason))?;
     }
     run.account(&mut ran.outcomes, &traces);
 
@@ -73,13 +70,29 @@ struct Run<'a> {
     entries: &'a [Entry],
     /// With their places in the list.
     chosen: Vec<(usize, &'a Entry)>,
+    view: View,
 }
 
 impl Run<'_> {
-    /// The outcomes are those of `chosen`, in its order.
-    fn once(&self, name: &str, watch: bool) -> Result<(Ran, Traces), Fault> {
+    /// Whether the watch or the overlay may have changed a result.
+    fn why_void(&self, outcomes: &[TestOutcome], traces: &Traces) -> Option<&'static str> {
+        self.chosen.iter().zip(outcomes).find_map(|((_, entry), outcome)| {
+            let trace = traces.of(&entry.test.command)?;
+            if trace.was_disturbed && outcome.status != TestStatus::Passed && !timed_out(outcome) {
+                return Some("a test's signals keep it from being watched");
+            }
+            self.view.overlay_hazard(trace)
+        })
+    }
+
+    /// Watches, unless given a reason not to. The outcomes are those of `chosen`, in its order.
+    fn once(&self, unwatched: Option<&'static str>) -> Result<(Ran, Traces), Fault> {
         let Job { sandbox, folder, .. } = self.job;
-        let step = self.job.equip(self.step()?, name)?;
+        let mount = match unwatched {
+            None => sandbox.overlay("tests")?,
+            Some(_) => sandbox.copy("tests-unwatched")?,
+        };
+        let step = self.job.equip(self.step()?, mount);
         let results = step.mount.written();
         // A build that ran tests itself left its own report, and an order to run them in.
         for earlier in ["Testing/TAG", "Testing/Temporary/CTestCostData.txt"] {
@@ -87,17 +100,10 @@ impl Run<'_> {
             path.and_then(|path| disk::remove(&path)).at(&results)?;
         }
         let log = Log::create(folder.log_path(&LogName::ctest()), Log::BUILD_CAP)?;
-        let (ending, traces) = if watch {
-            let commands: Vec<_> =
-                self.entries.iter().map(|it| it.test.command.as_slice()).collect();
-            sandbox.run_watched(&step, &commands, &log)?
-        } else if self.job.spec.host.sandbox {
-            (
-                sandbox.run(&step, &log, None)?,
-                Traces::blind("a test's signals keep it from being watched"),
-            )
-        } else {
-            (sandbox.run(&step, &log, None)?, Traces::blind("there is no sandbox"))
+        let commands: Vec<_> = self.entries.iter().map(|it| it.test.command.as_slice()).collect();
+        let (ending, traces) = match unwatched {
+            None => sandbox.run_watched(&step, &commands, &log)?,
+            Some(reason) => (sandbox.run(&step, &log, None)?, Traces::blind(reason)),
         };
         if let Ending::NeverStarted(reason) = ending {
             return Err(Fault::Machine(format!("{reason}; install it, or add it to `fleet.path`")));
@@ -267,9 +273,7 @@ impl Run<'_> {
 
     /// Says of each test what it touched, and whether its pass can stand for another build's.
     fn account(&self, outcomes: &mut [TestOutcome], traces: &Traces) {
-        let (spec, work) = (self.job.spec, self.job.sandbox.work());
-        let view =
-            View::new(work, &self.ctest.build_folder, &spec.host, spec.suite.image.is_some());
+        let (spec, view) = (self.job.spec, &self.view);
         let is_parallel = self.ctest.is_parallel || spec.suite.tests_per_device.get() > 1;
         let unstarted = Default::default();
         for ((_, Entry { test, inputs, .. }), outcome) in self.chosen.iter().zip(&mut *outcomes) {
@@ -279,13 +283,13 @@ impl Run<'_> {
             let trace = traces.of(&test.command).or(never_ran.then_some(&unstarted));
             let trace = trace.filter(|_| traces.blind.is_none());
             outcome.footprint =
-                trace.and_then(|trace| Footprint::of(test, trace, &view, is_parallel));
+                trace.and_then(|trace| Footprint::of(test, trace, view, is_parallel));
             // The sanitizer is no part of the key.
             let has_passed =
                 outcome.status == TestStatus::Passed && self.job.tests.sanitizer.is_none();
             if let Some(inputs) = inputs.as_ref().filter(|_| has_passed) {
                 let unseen = || Some(traces.blind.unwrap_or("it was not seen to start").to_owned());
-                let gap = trace.map_or_else(unseen, |trace| inputs.first_gap(&view, trace));
+                let gap = trace.map_or_else(unseen, |trace| inputs.first_gap(view, trace));
                 outcome.undeclared = gap.map(|gap| errors::clip(&gap));
                 outcome.reusable = outcome.undeclared.is_none() && outcome.footprint.is_some();
             }

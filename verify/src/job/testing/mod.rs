@@ -9,7 +9,7 @@ pub(crate) use reports::reported_statuses;
 use std::time::Instant;
 
 use super::disk::At;
-use super::sandbox::{Invocation, Printed, Sandbox};
+use super::sandbox::{Invocation, Mount, Printed, Sandbox};
 use super::snapshot::{Listing, Snapshot};
 use super::{Fault, JobFolder, JobSpec, TestOutcome, TestResult, TestSpec, TestStatus};
 use crate::gpu::{Device, Probe};
@@ -73,12 +73,12 @@ impl Job<'_> {
         self.tests.sanitizer.as_deref().filter(|_| objects())
     }
 
-    /// Gives a command the devices, and the snapshot as it was built. `name` is new each time.
-    fn equip(&self, mut step: Invocation, name: &str) -> Result<Invocation, Fault> {
+    /// Gives a command the devices, and the snapshot as it was built.
+    fn equip(&self, mut step: Invocation, mount: Mount) -> Invocation {
         // A test that compiles has no cache.
         step.environment.insert("CCACHE_DISABLE".into(), "1".into());
         let gpus = self.devices.iter().map(|device| device.uuid.clone()).collect();
-        Ok(Invocation { mount: self.sandbox.protect(name)?, gpus, ..step })
+        Invocation { mount, gpus, ..step }
     }
 
     /// A line that repeats `step` from the root of a checkout that was built in `build`.

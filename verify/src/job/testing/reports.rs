@@ -25,7 +25,7 @@ pub fn run(job: &Job, commands: &Commands, listed: Option<Vec<String>>) -> Resul
     let extra = Extra { variable: "REPORTS", folder: folder.clone(), is_writable: true };
     let limit = job.spec.suite.time_limits.test;
     let step = job.sandbox.written_step(commands.test.as_slice(), limit, Some(extra));
-    let mut step = job.equip(step, "tests")?;
+    let mut step = job.equip(step, job.sandbox.copy("tests")?);
     if let Some(tool) = &job.tests.sanitizer {
         step.words
             .splice(..0, [vec!["compute-sanitizer".into()], sanitizer_options(tool)].concat());
