@@ -114,3 +114,12 @@ fn what_a_test_does_through_a_link_is_done_to_its_target() {
         expect(&report, "fail; reader: regression");
     }
 }
+
+#[test]
+fn a_folder_that_a_test_fails_to_remove_is_in_the_way() {
+    let rig = Rig::new(HOST_LANE);
+    let base = rig.commit(&[("a", "mkdir work; rmdir work"), ("b", "mkdir work && rmdir work")]);
+    expect(&rig.run(&rig.spec(Purpose::Tip, &base)), "pass");
+    let untidy = rig.commit(&[("a", "mkdir work; echo > work/left; rmdir work; true")]);
+    expect(&rig.run(&rig.backport(&base, &untidy)), "fail; b: regression");
+}

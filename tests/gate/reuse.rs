@@ -160,3 +160,15 @@ fn nothing_from_a_head_that_needed_approval_serves_anybody_else() {
         assert_eq!((run_and_reused(&report), report.jobs.len()), ((1, 1), 2));
     }
 }
+
+#[test]
+fn a_pass_needs_a_folder_that_it_went_through_but_nothing_in_it() {
+    let rig = Rig::new(HOST_LANE);
+    rig.repository.write("build.sh", "mkdir passed");
+    let base = rig.commit(&[("a", "test -d passed/.."), ("b", PASS)]);
+    expect(&rig.run(&rig.spec(Purpose::Tip, &base)), "pass");
+    rig.repository.write("build.sh", "mkdir -p passed/more");
+    assert_eq!(rig.run(&rig.backport(&base, &rig.commit(&[]))).tests.reused, 2);
+    rig.repository.write("build.sh", PASS);
+    expect(&rig.run(&rig.backport(&base, &rig.commit(&[]))), "fail; a: regression");
+}

@@ -79,27 +79,20 @@ fn a_key_follows_the_command_the_environment_and_the_properties() {
 }
 
 #[test]
-fn a_key_follows_a_folder_that_a_path_only_passes_through() {
-    let project = Project::cmake("add_test(NAME t COMMAND cat ${src}/passed/../data)");
-    project.tree.write("data", "");
-    let before = project.build();
-    project.tree.write("passed/.keep", "");
-    let after = project.build();
-    assert_eq!(changed(&before, &after), ["t"]);
-    assert!(project.test(&after).tests[0].reusable);
-}
-
-#[test]
-fn tests_find_renames_and_hard_links_as_on_a_disk() {
-    for test in ["${CMAKE_COMMAND} -E rename out old", "sh -c \"echo 2 > one; grep 2 other\""] {
-        let project = Project::cmake(&format!(
-            "make_directory(${{CMAKE_BINARY_DIR}}/out)
-            file(WRITE ${{CMAKE_BINARY_DIR}}/one 1)
-            file(CREATE_LINK ${{CMAKE_BINARY_DIR}}/one ${{CMAKE_BINARY_DIR}}/other)
-            add_test(NAME t COMMAND {test})"
-        ));
+fn tests_find_the_build_as_on_a_disk() {
+    let build = "cd $BUILD; mkdir -m 700 out; touch -d @1 out; mkfifo pipe
+        echo 1 > one; chmod 4755 one; ln one other";
+    let unchanged = "test \"$(stat -c '%a %Y' out) $(stat -c %a one)\" = '700 1 4755'; test -p pipe
+        git -C $SOURCE diff-index --quiet HEAD; ln $SOURCE/build.sh linked";
+    for hazard in ["cmake -E rename out old", "echo 2 > one; grep 2 other"] {
+        let project = Project::cmake(
+            "execute_process(COMMAND sh -e ${src}/build.sh)
+            add_test(NAME t COMMAND sh -e ${src}/test.sh)",
+        );
+        project.tree.write("build.sh", build);
+        project.tree.write("test.sh", format!("{unchanged}\n{hazard}"));
         let outcome = &project.build_and_test().tests[0];
-        assert_eq!((&outcome.status, outcome.reusable), (&TestStatus::Passed, false), "{test}");
+        assert_eq!((&outcome.status, outcome.reusable), (&TestStatus::Passed, false), "{hazard}");
     }
 }
 
@@ -116,7 +109,14 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
         ("strolls", "cat /proc/self/cwd/data", Some("data")),
         ("sneaks", "cat /proc/$$/cwd/data", Some("data")),
         ("climbs", "exec 3< .; cat /dev/fd/3/data", Some("data")),
-        ("passes", "cat empty/../$0", Some("empty")),
+        ("passes", "cat empty/../$0", None),
+        ("clears", "! rmdir $BUILD/hollow", Some("$BUILD/hollow")),
+        ("replaces", "mkdir $BUILD/new; ! mv -T $BUILD/new $BUILD/vacant", Some("$BUILD/vacant")),
+        (
+            "interprets",
+            "echo \"#!$BUILD/echo\" > /tmp/s; chmod +x /tmp/s; /tmp/s",
+            Some("$BUILD/echo"),
+        ),
         ("escapes", "ln -s $PWD/declared /tmp/in; cat /tmp/in/out/.keep", Some("empty/.keep")),
         ("returns", "ln -s $PWD/declared /tmp/up; cat /tmp/up/../data", Some("data")),
         ("links", "ln -s $PWD/declared /tmp/only; cat /tmp/only/case", None),
@@ -127,10 +127,12 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
         ("writes", "echo 1 > $BUILD/out; cat $BUILD/out; date > /tmp/now", None),
     ];
     let mut project = Project::cmake(
-        "file(COPY /bin/true DESTINATION .)
+        "file(COPY /bin/true /bin/echo DESTINATION .)
+        file(MAKE_DIRECTORY ${CMAKE_BINARY_DIR}/hollow/in ${CMAKE_BINARY_DIR}/vacant/in)
         file(GLOB scripts RELATIVE ${src} *.sh)
         foreach(script ${scripts})
           add_test(NAME ${script} COMMAND sh -e ${script} ${CMAKE_BINARY_DIR}/true
+                   ${CMAKE_BINARY_DIR}/hollow ${CMAKE_BINARY_DIR}/vacant
                    WORKING_DIRECTORY ${src})
         endforeach()",
     );

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use rayon::prelude::*;
+use rustix::fs::{AtFlags, CWD, FileType, Mode, Timespec, Timestamps, mknodat, utimensat};
 use tempfile::TempDir;
 
 use super::Fault;
@@ -83,41 +84,45 @@ pub fn empty_folder(path: &Path) -> io::Result<()> {
     remove(path).and_then(|()| fs::create_dir_all(path))
 }
 
-/// Copies a file or a link, or makes a folder. Build tools go by modification times, so those are
-/// kept. Pipes and sockets are left out.
-fn copy_entry(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()> {
-    if metadata.is_dir() {
-        fs::create_dir(to)
-    } else if metadata.is_symlink() {
-        std::os::unix::fs::symlink(fs::read_link(from)?, to)
+/// Copies anything but a folder.
+fn copy_leaf(from: &Path, metadata: &Metadata, to: &Path) -> io::Result<()> {
+    if metadata.is_symlink() {
+        return std::os::unix::fs::symlink(fs::read_link(from)?, to);
     } else if metadata.is_file() {
-        let mut copy = File::create_new(to)?;
-        io::copy(&mut File::open(from)?, &mut copy)?;
-        copy.set_permissions(Permissions::from_mode(metadata.mode() & 0o777))?;
-        copy.set_modified(metadata.modified()?)
+        io::copy(&mut File::open(from)?, &mut File::create_new(to)?)?;
     } else {
-        Ok(())
+        mknodat(CWD, to, FileType::from_raw_mode(metadata.mode()), Mode::RUSR, 0)?;
     }
+    copy_mode_and_time(metadata, to)
+}
+
+/// Build tools go by times, and tests of packages by modes.
+fn copy_mode_and_time(metadata: &Metadata, to: &Path) -> io::Result<()> {
+    let time = Timespec { tv_sec: metadata.mtime(), tv_nsec: metadata.mtime_nsec() };
+    let times = Timestamps { last_access: time, last_modification: time };
+    utimensat(CWD, to, &times, AtFlags::empty())?;
+    fs::set_permissions(to, metadata.permissions())
 }
 
 /// Creating thousands of small files is slow, so every core takes part.
 pub fn copy_tree(from: &Path, to: &Path) -> io::Result<()> {
-    let copy =
-        |path: &Path, metadata: &Metadata| copy_entry(&from.join(path), metadata, &to.join(path));
     fs::create_dir_all(to)?;
-    let (mut leaves, mut first_names, mut hard_links) = (Vec::new(), HashMap::new(), Vec::new());
+    let (mut folders, mut leaves, mut hard_links) = (Vec::new(), Vec::new(), Vec::new());
+    let mut first_names = HashMap::new();
     walk(from, &mut |path, metadata| {
         let first_name = (metadata.is_file() && metadata.nlink() > 1)
             .then(|| first_names.entry(metadata.ino()).or_insert_with(|| path.to_owned()));
         match first_name {
             Some(first) if first != path => hard_links.push((to.join(first), to.join(path))),
-            _ if metadata.is_dir() => copy(path, metadata)?,
+            _ if metadata.is_dir() => folders.push((to.join(path), metadata.clone())),
             _ => leaves.push((path.to_owned(), metadata.clone())),
         }
         Ok(true)
     })?;
-    leaves.par_iter().try_for_each(|(path, metadata)| copy(path, metadata))?;
-    hard_links.into_iter().try_for_each(|(first, other)| fs::hard_link(first, other))
+    folders.iter().try_for_each(|(folder, _)| fs::create_dir(folder))?;
+    leaves.par_iter().try_for_each(|(path, it)| copy_leaf(&from.join(path), it, &to.join(path)))?;
+    hard_links.into_iter().try_for_each(|(first, other)| fs::hard_link(first, other))?;
+    folders.iter().rev().try_for_each(|(folder, metadata)| copy_mode_and_time(metadata, folder))
 }
 
 /// Tools remove what they half wrote, so a disk that stopped them is seldom quite full afterwards.

@@ -23,6 +23,9 @@ pub struct Footprint {
     writes: BTreeSet<u64>,
     /// What it made in the snapshot's own folders.
     made: BTreeSet<PathBuf>,
+    /// The snapshot's folders that it went into and out of again by `..`.
+    #[serde(default)]
+    left: BTreeSet<PathBuf>,
 }
 
 impl Footprint {
@@ -67,6 +70,10 @@ impl Footprint {
     }
 
     fn note(&mut self, view: &View, kind: Use, path: &Path) {
+        if kind == Use::Leave {
+            self.read(view, &path.join(".."));
+            return;
+        }
         let path = self.read(view, path);
         if kind.lists() && is_shared(&path) {
             self.reads.insert(token("listing", &path));
@@ -82,17 +89,20 @@ impl Footprint {
         let paths = links.iter().map(|(link, _)| link).chain(left).chain([path]);
         let paths = paths.flat_map(|path| path.ancestors()).filter(|path| is_shared(path));
         self.reads.extend(paths.map(|path| token("path", path)));
+        let is_built = |it: &&PathBuf| it.starts_with(ROOT) && view.resolve(it).is_folder();
+        self.left.extend(left.iter().filter(is_built).cloned());
         path.clone()
     }
 
-    /// Whether the test could make the same files in the snapshot whose `work` folder this is.
+    /// Whether the test could take the same ways and make the same files in the snapshot whose
+    /// `work` folder this is.
     pub(crate) fn fits(&self, work: &Path) -> bool {
         let view = View::of_work(work);
-        self.made.iter().all(|path| {
-            let found = view.resolve(path);
-            let has_folder = path.parent().is_some_and(|folder| view.resolve(folder).is_folder());
-            has_folder && found.route.links.is_empty() && found.metadata.is_none()
-        })
+        let plain = |path: &Path| Some(view.resolve(path)).filter(|it| it.route.links.is_empty());
+        let is_folder = |path: &Path| plain(path).is_some_and(|it| it.is_folder());
+        let is_free = |path: &Path| plain(path).is_some_and(|it| it.metadata.is_none());
+        self.left.iter().all(|path| is_folder(path))
+            && self.made.iter().all(|path| is_free(path) && path.parent().is_some_and(is_folder))
     }
 
     /// For each test that could have met another, the first test of its group. A test without a

@@ -1,8 +1,8 @@
 //! Works out the key of each test of a snapshot.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::fs;
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -11,7 +11,7 @@ use super::elf::{self, Linkage};
 use super::view::{Resolved, View};
 use super::{Covered, Inputs, LOADER_FOLDERS, Stamp, digest_of, is_library_name};
 use crate::job::folder::open_plain;
-use crate::job::sandbox::{ROOT, installed_libraries, is_of_the_driver};
+use crate::job::sandbox::{ROOT, installed_libraries, interpreter, is_of_the_driver};
 use crate::job::{ReuseKey, disk};
 use crate::suite::Pattern;
 use crate::suite::ctest::Test;
@@ -157,15 +157,13 @@ impl Keys {
         Ok(())
     }
 
-    /// Resolves `path`, and puts the links and folders on the way into the key.
+    /// Resolves `path`, and puts the links on the way into the key.
     fn follow(&self, draft: &mut Draft, path: &Path) -> Rc<Resolved> {
         let found = self.view.resolve(path);
         for (link, text) in found.route.links.iter().filter(|(link, _)| link.starts_with(ROOT)) {
             draft.facts.insert((link.clone(), format!("-> {text:?}")));
             draft.covered.files.insert(link.clone());
         }
-        let left = found.route.left.iter().filter(|left| self.view.resolve(left).is_folder());
-        draft.covered.folders.extend(left.cloned());
         found
     }
 
@@ -216,11 +214,4 @@ fn named_paths(test: &Test, environment: &BTreeMap<String, String>) -> BTreeSet<
         values.chain(shell_words).chain(after_option).chain([word])
     });
     parts.chain([""]).map(|part| test.folder().join(part)).collect()
-}
-
-fn interpreter(script: &Path) -> io::Result<Option<PathBuf>> {
-    let mut start = Vec::new();
-    File::take(open_plain(script)?, 256).read_to_end(&mut start)?;
-    let start = String::from_utf8_lossy(&start);
-    Ok(start.strip_prefix("#!").and_then(|line| line.split_whitespace().next()).map(PathBuf::from))
 }

@@ -87,7 +87,8 @@ impl Proof<'_> {
         }
         if found.is_folder() {
             let mut known = files.iter().chain(folders).chain(searched);
-            return !kind.lists() && known.any(|known| known.starts_with(path));
+            // The footprint holds on to a folder that was only on the way.
+            return kind == Use::Leave || !kind.lists() && known.any(|it| it.starts_with(path));
         }
         if found.is_file() {
             return files.contains(path)

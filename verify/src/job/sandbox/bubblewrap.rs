@@ -50,6 +50,8 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 #[derive(Clone, Debug)]
 pub enum Mount {
     Writable(PathBuf),
+    /// A copy, in which nothing is looked up afterwards but through [`crate::job::disk::beneath`].
+    Copied(PathBuf),
     /// What the command writes goes to `layer`.
     Layered {
         base: PathBuf,
@@ -61,7 +63,7 @@ impl Mount {
     /// The folder in which what a command wrote can be found afterwards.
     pub fn written(&self) -> PathBuf {
         match self {
-            Self::Writable(work) => work.clone(),
+            Self::Writable(work) | Self::Copied(work) => work.clone(),
             Self::Layered { layer, .. } => layer.join("upper"),
         }
     }
@@ -74,6 +76,7 @@ impl Mount {
                 .into_iter()
                 .flat_map(|part| [word("--bind"), work.join(part), root.join(part)])
                 .collect(),
+            Self::Copied(work) => vec![word("--bind"), work.clone(), root.into()],
             Self::Layered { base, layer } => {
                 let [upper, work] = ["upper", "work"].map(|part| layer.join(part));
                 fs::create_dir_all(&upper).and_then(|()| fs::create_dir_all(&work))?;

@@ -1,6 +1,7 @@
 //! Runs a suite's commands with a clean environment and only the paths that they need.
 
 mod bubblewrap;
+mod caller;
 mod calls;
 mod limits;
 mod log;
@@ -27,7 +28,7 @@ pub use calls::{Access, Use};
 use limits::Warden;
 pub use limits::{Limits, uses_cgroups};
 pub use log::{Log, Printed};
-pub use route::Route;
+pub use route::{Route, interpreter};
 pub use trace::{Trace, Traces};
 
 use super::disk::{self, At, Scratch};
@@ -153,7 +154,7 @@ impl<'a> Sandbox<'a> {
         }
         let copy = self.scratch().join(name);
         disk::copy_tree(&self.work, &copy).at(&copy)?;
-        Ok(Mount::Writable(copy))
+        Ok(Mount::Copied(copy))
     }
 
     /// A command that starts in the source tree, with no network and no device.

@@ -1,6 +1,9 @@
 //! Follows a path step by step, as the kernel does, and keeps what it depended on along the way.
 
+use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
+
+use crate::job::folder::open_plain;
 
 /// The kernel's own limit.
 const MOST_LINKS: usize = 40;
@@ -45,6 +48,14 @@ impl Route {
             rest = next;
         }
     }
+}
+
+/// The program that a script's first line names.
+pub fn interpreter(script: &Path) -> io::Result<Option<PathBuf>> {
+    let mut start = Vec::new();
+    open_plain(script)?.take(256).read_to_end(&mut start)?;
+    let start = String::from_utf8_lossy(&start);
+    Ok(start.strip_prefix("#!").and_then(|line| line.split_whitespace().next()).map(PathBuf::from))
 }
 
 #[cfg(test)]

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use libc::seccomp_notif;
 
-use super::calls::{Access, Call, Caller, Use};
+use super::caller::Caller;
+use super::calls::{Access, Call, Use};
 use super::process::Stat;
 
 /// Far above what an ordinary test touches; it keeps our memory flat.
@@ -51,6 +52,8 @@ pub struct Traces {
     runner: Option<u32>,
     /// The first process of each test that may still be running.
     running: Vec<(u32, usize)>,
+    /// What tests are removing of their own files: by which thread, of which test, and where.
+    removals: Vec<(u32, usize, PathBuf)>,
     last_id: u64,
 }
 
@@ -86,6 +89,7 @@ impl Traces {
             self.reaper = matches!(call, Call::Pivot).then_some(paused.pid);
             return;
         }
+        self.settle_removals(&caller);
         let mut owner = self.owner(paused.pid);
         if let (Owner::Harness | Owner::Forked, Call::Exec(_, words)) = (owner, call) {
             owner = self.start(paused.pid, owner, &caller.words(words).unwrap_or_default());
@@ -94,14 +98,28 @@ impl Traces {
             Owner::Test(place) => {
                 let unread = |_| vec![Access::Unseen("one of its calls could not be read")];
                 let trace = self.traces.entry(place).or_default();
-                caller
-                    .accesses(call)
-                    .unwrap_or_else(unread)
-                    .into_iter()
-                    .for_each(|it| trace.add(it));
+                for access in caller.accesses(call).unwrap_or_else(unread) {
+                    if let Access::Path(Use::Remove, path) = &access
+                        && trace.made.contains(path)
+                    {
+                        self.removals.push((paused.pid, place, path.clone()));
+                    }
+                    trace.add(access);
+                }
             }
             Owner::Stray => self.blind = Some("a test left a process running in the background"),
             Owner::Harness | Owner::Forked => {}
+        }
+    }
+
+    /// We see a call only before it is made, and it may fail. It is over once its thread makes
+    /// another or is gone.
+    fn settle_removals(&mut self, caller: &Caller) {
+        let is_over = |thread: u32| thread == caller.0.pid || Stat::of(thread).is_none();
+        for (_, place, path) in self.removals.extract_if(.., |it| is_over(it.0)) {
+            if !caller.finds(&path) {
+                self.traces.entry(place).or_default().changed.remove(&path);
+            }
         }
     }
 
@@ -155,9 +173,6 @@ impl Trace {
         let is_full = self.accesses.len() >= LIMIT;
         let access = if is_full { Access::Unseen("it uses too many paths") } else { access };
         match &access {
-            Access::Path(Use::Remove, path) if self.made.contains(path) => {
-                self.changed.remove(path);
-            }
             // One that it first removed is still another's file that it replaced.
             Access::Path(Use::Create, path) if !self.changed.contains(path) => {
                 self.changed.insert(path.clone());

@@ -1,7 +1,7 @@
 //! Makes a fresh work tree, as `git clone --recurse-submodules` would.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -71,6 +71,9 @@ impl Checkout<'_> {
         store::run(git(at).args(["init", "--quiet", "--template="]))?;
         let (own, objects) = (at.join(".git"), store.folder().join("objects").canonicalize()?);
         fs::write(own.join("objects/info/alternates"), format!("{}\n", objects.display()))?;
+        // Tests may get a copy, whose files git would take for edited.
+        let mut config = File::options().append(true).open(own.join("config"))?;
+        config.write_all(b"[core]\n\tcheckStat = minimal\n\ttrustCtime = false\n")?;
         fs::write(own.join("packed-refs"), store.tags()?.concat())?;
         if store.0.is_shallow() {
             fs::copy(store.folder().join("shallow"), own.join("shallow"))?;
