@@ -37,6 +37,11 @@ impl Caller<'_> {
             Call::One(kind @ (Use::Create | Use::Remove), operand) => {
                 vec![(kind, path(operand, End::Link)?)]
             }
+            // Asking about a descriptor is no use of its file, which may well be CTest's.
+            Call::One(Use::Look, operand) => {
+                let written = self.path(operand)?.filter(|path| !is_descriptor(path));
+                vec![(Use::Look, written.map(|it| self.follow(it, End::Target, &mut passed)))]
+            }
             Call::One(kind, operand) => vec![(kind, path(operand, End::Target)?)],
             Call::Exec(operand, _) => {
                 let program = path(operand, End::Target)?;
@@ -208,6 +213,13 @@ impl Caller<'_> {
     fn entry(&self, name: &str) -> String {
         format!("/proc/{}/{name}", self.0.pid)
     }
+}
+
+fn is_descriptor(path: &Path) -> bool {
+    let is_list = |folder: &Path| {
+        folder == "/dev/fd" || folder.starts_with("/proc") && folder.ends_with("fd")
+    };
+    path.parent().is_some_and(is_list)
 }
 
 fn until_nul(bytes: &[u8]) -> &OsStr {
