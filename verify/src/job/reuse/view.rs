@@ -77,7 +77,9 @@ impl View {
     pub fn overlay_hazard(&self, trace: &Trace) -> Option<&'static str> {
         trace.accesses.iter().find_map(|access| {
             let Access::Path(kind @ (Use::Move | Use::Change), path) = access else { return None };
-            let built = fs::symlink_metadata(self.work.join(path.strip_prefix(ROOT).ok()?)).ok()?;
+            let found = self.resolve(path);
+            let is_built = path.starts_with(ROOT) && found.route.links.is_empty();
+            let built = found.metadata.as_ref().filter(|_| is_built)?;
             match (kind, built.is_dir()) {
                 (Use::Move, true) => Some("a test renames a folder of the source or the build"),
                 (_, false) if built.nlink() > 1 => Some("a test changes a file with several names"),
