@@ -124,6 +124,7 @@ fn a_pass_that_touched_anything_outside_its_key_is_not_reusable() {
         ("inspects", "grep -q ELF $1", Some("$BUILD/true")),
         ("borrows", "cat $DATA/set", Some("/")),
         ("runs", "$1", None),
+        ("resembles", "test ! -e /proc/self/cwd/fd/3", Some("fd/3")),
         ("counts", "ls -l /proc/$$/fd/", None),
         ("writes", "echo 1 > $BUILD/out; cat $BUILD/out; date > /tmp/now", None),
     ];

@@ -216,10 +216,8 @@ impl Caller<'_> {
 }
 
 fn is_descriptor(path: &Path) -> bool {
-    let is_list = |folder: &Path| {
-        folder == "/dev/fd" || folder.starts_with("/proc") && folder.ends_with("fd")
-    };
-    path.parent().is_some_and(is_list)
+    let parts = Vec::from_iter(path.iter().map(OsStr::as_bytes));
+    matches!(parts[..], [b"/", b"dev", b"fd", _] | [b"/", b"proc", _, b"fd", _])
 }
 
 fn until_nul(bytes: &[u8]) -> &OsStr {
